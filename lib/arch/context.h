@@ -1,0 +1,39 @@
+/* The context switch. A suspended context is its stack pointer; its callee-saved registers and
+ * floating-point control state lie there, in the order that its .S file gives.
+ *
+ * The pointer is stored last, with release order, after the thread has left that stack. So it is
+ * also the on-CPU flag: a context that reads as NULL must not be resumed yet. */
+#ifndef BTU_ARCH_CONTEXT_H
+#define BTU_ARCH_CONTEXT_H
+
+#include "base/compiler.h"
+
+struct context {
+    _Atomic(void *) stack_pointer;
+};
+
+/* Suspends the caller into `from`, and resumes `to`. */
+void btu_context_switch(struct context *from, void *to);
+
+/* Suspends the caller into `from`, and calls `entry` on a new stack with the default floating-point
+ * control state. What `entry` returns is resumed: calls and returns stay paired, and so predicted.
+ */
+void btu_context_start(struct context *from, void *stack_top, void *(*entry)(void *),
+                       void *argument);
+
+/* Resumes `to` and abandons the caller's stack. */
+_Noreturn void btu_context_resume(void *to);
+
+/* Puts the default floating-point control state back. */
+void btu_context_reset_float(void);
+
+/* Where the frame pointer and the return address lie in a suspended context, in words. */
+#if defined(__x86_64__)
+enum { CONTEXT_FRAME_POINTER = 6, CONTEXT_RETURN_ADDRESS = 7 };
+#elif defined(__aarch64__)
+enum { CONTEXT_FRAME_POINTER = 20, CONTEXT_RETURN_ADDRESS = 21 };
+#else
+#error "bthread-uring has a context switch for x86-64 and aarch64 only"
+#endif
+
+#endif

@@ -1,0 +1,113 @@
+/* The record of a bthread. A plain pthread that waits gets one too, so that wakers see one type. */
+#ifndef BTU_SCHED_TASK_H
+#define BTU_SCHED_TASK_H
+
+#include "arch/context.h"
+#include "base/wheel.h"
+#include "sched/locals.h"
+
+/* task->state: the version in the high half, these in the low. One word, so that a CAS by a holder
+ * of a stale id can never touch the record's next bthread. */
+enum task_state_bits {
+    TASK_LIVE = 1 << 0,              /* started and not ended */
+    TASK_UNCOLLECTED = 1 << 1,       /* ended; the result waits for a join */
+    TASK_STOPPED = 1 << 2,           /* by bthread_stop */
+    TASK_INTERRUPT_PENDING = 1 << 3, /* for the next interruptible wait */
+    TASK_CLAIMABLE = 1 << 4,         /* in a contested wait that nobody has won yet */
+    TASK_INTERRUPTIBLE = 1 << 5,     /* an interrupt may win it */
+    TASK_HAS_JOINERS = 1 << 6,
+    TASK_HELD = 1 << 7, /* a lock: guards `joiners`, and keeps the bthread from ending */
+};
+
+enum task_kind {
+    TASK_PLAIN_PTHREAD,
+    TASK_STACKLESS, /* BTHREAD_ATTR_PTHREAD: runs on its worker's stack */
+    TASK_STACKED,
+};
+
+enum wait_reason {
+    WAIT_NONE,
+    WAIT_SLEEP,
+    WAIT_JOIN,
+    WAIT_BUTEX,
+    WAIT_MUTEX,
+    WAIT_COND,
+    WAIT_RWLOCK,
+    WAIT_SEMAPHORE,
+    WAIT_BARRIER,
+    WAIT_ONCE,
+    WAIT_COUNTDOWN,
+    WAIT_ID,
+    WAIT_QUEUE,
+    WAIT_IO,
+    WAIT_POLL,
+    WAIT_HELPER,
+    WAIT_REASONS
+};
+
+struct timers;
+
+struct timer {
+    struct wheel_entry entry;
+    _Atomic(struct timers *) home; /* NULL unless pending */
+    /* Runs under the lock of `home`. Returns a task that it has claimed, or NULL. */
+    struct task *(*expire)(struct timer *);
+    uint8_t clock;
+};
+
+enum { TASK_NAME_SIZE = 32, TASK_RECORD_SIZE = 256 };
+
+struct task {
+    /* The first cache line is all that starting an ordinary bthread writes. */
+    _Atomic uint64_t state;
+    struct list link; /* in a run queue, an inbox or a wake list */
+    struct context context;
+    void *(*function)(void *);
+    void *argument; /* later the result */
+    uint32_t slot;
+    uint16_t route; /* its tag, plus ROUTE_SPECIAL if not just any worker of the tag will do */
+    uint16_t flags; /* the attr's, and TASK_HAS_EXTRAS */
+    uint8_t kind;
+    uint8_t lane;
+    uint8_t stack_class;
+    uint8_t stack_type;
+    _Atomic uint8_t wait_reason;
+    bool contested; /* more than one party may try to end the present wait */
+    int16_t outcome;
+
+    struct worker *worker; /* where it runs, or last ran */
+    struct stack *stack;
+    struct joiner *joiners;
+    struct locals locals;
+
+    struct timer timer;
+    _Atomic uint32_t thread_word; /* what a waiter without a stack of its own sleeps on */
+    uint8_t home_node;            /* a topology index, if it has a node policy */
+    uint8_t node_policy;
+    uint64_t cpu_ns;
+
+    /* Zero unless TASK_HAS_EXTRAS. */
+    char name[TASK_NAME_SIZE];
+    size_t stack_size;
+
+    void *sanitizer_fiber;
+} CACHE_ALIGNED;
+
+_Static_assert(sizeof(struct task) == TASK_RECORD_SIZE, "a million of them must stay small");
+_Static_assert(offsetof(struct task, worker) == CACHE_LINE, "a start writes one cache line");
+
+/* The caller's record, never NULL. It stays the same across parks. */
+struct task *btu_task_self(void);
+
+/* The bthread_t of a live task; 0 for a plain pthread. */
+static inline uint64_t task_id(const struct task *task)
+{
+    return (load_relaxed(&task->state) & ~(uint64_t)UINT32_MAX) | task->slot;
+}
+
+/* A hint for spinning: whether that bthread is on a CPU. Any id is harmless. */
+bool btu_task_is_running(uint64_t id);
+
+bool btu_task_is_low_priority(const struct task *task);
+
+#endif
