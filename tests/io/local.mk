@@ -1,0 +1,3 @@
+SUITES += tests/io/suite
+tests_io_suite_LDADD = $(SUITE_LIBS)
+tests_io_suite_SOURCES =

@@ -1,0 +1,59 @@
+#include "support/support.h"
+
+#include <errno.h>
+
+enum { NS_PER_US = 1000, NS_PER_S = 1000000000 };
+
+static int64_t to_ns(const struct timespec *time)
+{
+    return time->tv_sec * NS_PER_S + time->tv_nsec;
+}
+
+static int64_t now_ns(clockid_t clock)
+{
+    struct timespec now;
+    CHECK_OK(clock_gettime(clock, &now));
+    return to_ns(&now);
+}
+
+int64_t monotonic_ns(void)
+{
+    return now_ns(CLOCK_MONOTONIC);
+}
+
+int64_t elapsed_us(int64_t start_ns)
+{
+    return (monotonic_ns() - start_ns) / NS_PER_US;
+}
+
+struct timespec deadline_in_us(clockid_t clock, int64_t us)
+{
+    int64_t ns = now_ns(clock) + us * NS_PER_US;
+    if (ns < 0)
+        ns = 0;
+    return (struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
+}
+
+struct timespec deadline_in_ms(clockid_t clock, int64_t ms)
+{
+    return deadline_in_us(clock, ms * 1000);
+}
+
+bool deadline_passed(clockid_t clock, const struct timespec *deadline)
+{
+    return now_ns(clock) >= to_ns(deadline);
+}
+
+void spin_us(int64_t us)
+{
+    int64_t start = monotonic_ns();
+    while (elapsed_us(start) < us) {
+    }
+}
+
+void nap_us(int64_t us)
+{
+    struct timespec end = deadline_in_us(CLOCK_MONOTONIC, us);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR) {
+    }
+}

@@ -1,0 +1,29 @@
+SUITE_LIBS = tests/support/libsupport.a $(CORE_LIB) $(CRITERION_LIBS)
+
+check_LIBRARIES = tests/support/libsupport.a
+tests_support_libsupport_a_SOURCES = \
+	tests/support/callers.h \
+	tests/support/check.c \
+	tests/support/child.c \
+	tests/support/deadline.c \
+	tests/support/random.c \
+	tests/support/seccomp.c \
+	tests/support/support.h
+
+check_PROGRAMS += tests/support/deny
+tests_support_deny_LDADD = tests/support/libsupport.a
+
+EXTRA_DIST += tests/support/run-tests
+
+TEST_ENVIRONMENT = top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
+	CC='$(CC)' CXX='$(CXX)' PKG_CONFIG='$(PKG_CONFIG)' \
+	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)'
+
+if HAVE_CRITERION
+check-local: all $(check_PROGRAMS)
+	@$(TEST_ENVIRONMENT) $(top_srcdir)/tests/support/run-tests $(SUITES) -- $(SHELL_CHECKS)
+else
+check-local:
+	@echo "The tests need Criterion (Debian: libcriterion-dev): install it and configure again." >&2
+	@exit 1
+endif
