@@ -12,6 +12,7 @@
 
 #include <bthread/condition_variable.h>
 #include <bthread/errno.h>
+#include <bthread/id.h>
 #include <bthread/mutex.h>
 #include <bthread/rwlock.h>
 #include <bthread/types.h>
@@ -132,6 +133,8 @@ int bthread_once(bthread_once_t *once, void (*routine)(void)) BTHREAD_LINK(bthre
 BTHREAD_END_DECLS
 
 #ifdef __cplusplus
+#include <iostream> /* programs written for brpc count on it */
+
 BTHREAD_BEGIN_NAMESPACE
 
 inline int bthread_interrupt(bthread_t tid, bthread_tag_t /* unused, as in brpc */)

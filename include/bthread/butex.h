@@ -47,4 +47,53 @@ int butex_requeue(void *from, void *to) BTHREAD_LINK(butex_requeue);
 
 BTHREAD_END_DECLS
 
+#ifdef __cplusplus
+namespace bthread
+{
+BTHREAD_BEGIN_NAMESPACE
+
+using ::butex_clockwait;
+using ::butex_create;
+using ::butex_destroy;
+using ::butex_requeue;
+using ::butex_wait;
+using ::butex_waitv;
+using ::butex_wake;
+using ::butex_wake_all;
+using ::butex_wake_except;
+using ::butex_wake_n;
+
+static const int64_t MIN_SLEEP_US = 2; /* brpc's; shorter waits work here */
+
+template <typename T> T *butex_create_checked()
+{
+    static_assert(sizeof(T) == sizeof(int), "a butex is a 32-bit word");
+    return static_cast<T *>(butex_create());
+}
+
+inline int butex_wait(void *butex, int expected, const timespec *abstime, bool prepend)
+{
+    return (prepend ? ::butex_wait_front : ::butex_wait)(butex, expected, abstime);
+}
+
+/* brpc's nosignal keeps the waker running, which here it always does. */
+inline int butex_wake(void *butex, bool /* nosignal */)
+{
+    return ::butex_wake(butex);
+}
+
+inline int butex_wake_n(void *butex, size_t n, bool /* nosignal */)
+{
+    return ::butex_wake_n(butex, n);
+}
+
+inline int butex_wake_all(void *butex, bool /* nosignal */)
+{
+    return ::butex_wake_all(butex);
+}
+
+BTHREAD_END_NAMESPACE
+} // namespace bthread
+#endif
+
 #endif

@@ -37,4 +37,59 @@ int bthread_countdown_clockwait(bthread_countdown_t *event, clockid_t clock,
 
 BTHREAD_END_DECLS
 
+#ifdef __cplusplus
+#include <cstdio>
+#include <cstdlib>
+
+namespace bthread
+{
+BTHREAD_BEGIN_NAMESPACE
+
+class CountdownEvent
+{
+  public:
+    /* Implicit, as in brpc. A negative count aborts, since a constructor cannot return EINVAL. */
+    CountdownEvent(int count = 1)
+    {
+        if (bthread_countdown_init(&event_, count) != 0) {
+            std::fprintf(stderr, "bthread: CountdownEvent with a negative count, %d\n", count);
+            std::abort();
+        }
+    }
+    CountdownEvent(const CountdownEvent &) = delete;
+    CountdownEvent &operator=(const CountdownEvent &) = delete;
+    ~CountdownEvent()
+    {
+        bthread_countdown_destroy(&event_);
+    }
+
+    void add_count(int n = 1)
+    {
+        bthread_countdown_add(&event_, n);
+    }
+    void reset(int count = 1)
+    {
+        bthread_countdown_reset(&event_, count);
+    }
+    void signal(int n = 1, bool /* flush: a wake never needs one */ = false)
+    {
+        bthread_countdown_signal(&event_, n);
+    }
+    int wait()
+    {
+        return bthread_countdown_wait(&event_);
+    }
+    int timed_wait(const timespec &abstime)
+    {
+        return bthread_countdown_timedwait(&event_, &abstime);
+    }
+
+  private:
+    bthread_countdown_t event_ = {};
+};
+
+BTHREAD_END_NAMESPACE
+} // namespace bthread
+#endif
+
 #endif

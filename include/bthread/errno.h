@@ -15,9 +15,23 @@ BTHREAD_BEGIN_DECLS
  * has moved to another worker. This one must never be declared const or pure. */
 int *bthread_errno_location(void) BTHREAD_LINK(bthread_errno_location);
 
+/* strerror, which also knows ESTOP. */
+const char *berror(int error) BTHREAD_LINK(berror);
+
 BTHREAD_END_DECLS
 
 #undef errno
 #define errno (*bthread_errno_location())
+
+#ifdef __cplusplus
+BTHREAD_BEGIN_NAMESPACE
+
+inline const char *berror()
+{
+    return ::berror(errno);
+}
+
+BTHREAD_END_NAMESPACE
+#endif
 
 #endif

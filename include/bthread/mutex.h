@@ -36,4 +36,68 @@ int bthread_mutexattr_disable_csite(bthread_mutexattr_t *attr)
 
 BTHREAD_END_DECLS
 
+#ifdef __cplusplus
+#include <mutex>
+
+BTHREAD_BEGIN_NAMESPACE
+
+inline void bthread_mutex_t::lock()
+{
+    bthread_mutex_lock(this);
+}
+
+inline bool bthread_mutex_t::try_lock()
+{
+    return bthread_mutex_trylock(this) == 0;
+}
+
+inline void bthread_mutex_t::unlock()
+{
+    bthread_mutex_unlock(this);
+}
+
+BTHREAD_END_NAMESPACE
+
+namespace bthread
+{
+BTHREAD_BEGIN_NAMESPACE
+
+class Mutex
+{
+  public:
+    using native_handler_type = bthread_mutex_t *;
+
+    Mutex() = default;
+    Mutex(const Mutex &) = delete;
+    Mutex &operator=(const Mutex &) = delete;
+
+    void lock()
+    {
+        mutex_.lock();
+    }
+    bool try_lock()
+    {
+        return mutex_.try_lock();
+    }
+    bool timed_lock(const timespec *abstime)
+    {
+        return bthread_mutex_timedlock(&mutex_, abstime) == 0;
+    }
+    void unlock()
+    {
+        mutex_.unlock();
+    }
+    native_handler_type native_handler()
+    {
+        return &mutex_;
+    }
+
+  private:
+    bthread_mutex_t mutex_ = BTHREAD_MUTEX_INITIALIZER;
+};
+
+BTHREAD_END_NAMESPACE
+} // namespace bthread
+#endif
+
 #endif

@@ -44,4 +44,107 @@ int bthread_rwlockattr_setkind_np(bthread_rwlockattr_t *attr, int kind)
 
 BTHREAD_END_DECLS
 
+#ifdef __cplusplus
+#include <mutex>
+
+namespace bthread
+{
+BTHREAD_BEGIN_NAMESPACE
+
+class RWLock
+{
+  public:
+    using native_handler_type = bthread_rwlock_t *;
+
+    RWLock() = default;
+    RWLock(const RWLock &) = delete;
+    RWLock &operator=(const RWLock &) = delete;
+
+    void rdlock()
+    {
+        bthread_rwlock_rdlock(&rwlock_);
+    }
+    bool try_rdlock()
+    {
+        return bthread_rwlock_tryrdlock(&rwlock_) == 0;
+    }
+    bool timed_rdlock(const timespec *abstime)
+    {
+        return bthread_rwlock_timedrdlock(&rwlock_, abstime) == 0;
+    }
+    void wrlock()
+    {
+        bthread_rwlock_wrlock(&rwlock_);
+    }
+    bool try_wrlock()
+    {
+        return bthread_rwlock_trywrlock(&rwlock_) == 0;
+    }
+    bool timed_wrlock(const timespec *abstime)
+    {
+        return bthread_rwlock_timedwrlock(&rwlock_, abstime) == 0;
+    }
+    void unlock()
+    {
+        bthread_rwlock_unlock(&rwlock_);
+    }
+    native_handler_type native_handler()
+    {
+        return &rwlock_;
+    }
+
+  private:
+    bthread_rwlock_t rwlock_ = BTHREAD_RWLOCK_INITIALIZER;
+};
+
+/* Holds the lock, for reading or for writing, until the end of the scope. */
+class RWLockGuard
+{
+  public:
+    RWLockGuard(bthread_rwlock_t &rwlock, bool read) : rwlock_(&rwlock)
+    {
+        (read ? bthread_rwlock_rdlock : bthread_rwlock_wrlock)(rwlock_);
+    }
+    RWLockGuard(RWLock &rwlock, bool read) : RWLockGuard(*rwlock.native_handler(), read) {}
+    RWLockGuard(const RWLockGuard &) = delete;
+    RWLockGuard &operator=(const RWLockGuard &) = delete;
+    ~RWLockGuard()
+    {
+        bthread_rwlock_unlock(rwlock_);
+    }
+
+  private:
+    bthread_rwlock_t *rwlock_;
+};
+
+struct RWLockRdGuard : RWLockGuard {
+    explicit RWLockRdGuard(bthread_rwlock_t &rwlock) : RWLockGuard(rwlock, true) {}
+    explicit RWLockRdGuard(RWLock &rwlock) : RWLockGuard(rwlock, true) {}
+};
+
+struct RWLockWrGuard : RWLockGuard {
+    explicit RWLockWrGuard(bthread_rwlock_t &rwlock) : RWLockGuard(rwlock, false) {}
+    explicit RWLockWrGuard(RWLock &rwlock) : RWLockGuard(rwlock, false) {}
+};
+
+BTHREAD_END_NAMESPACE
+} // namespace bthread
+
+/* std::lock_guard<...> guard(rwlock, read), as brpc spells it. */
+namespace std
+{
+template <> class lock_guard<bthread_rwlock_t> : public bthread::RWLockGuard
+{
+  public:
+    using RWLockGuard::RWLockGuard;
+};
+
+template <> class lock_guard<bthread::RWLock> : public bthread::RWLockGuard
+{
+  public:
+    using RWLockGuard::RWLockGuard;
+};
+} // namespace std
+#endif
+
 #endif

@@ -127,6 +127,13 @@ typedef struct bthread_attr_t {
 /* These objects hold no resources, and must not be copied or moved while in use. */
 typedef struct bthread_mutex_t {
     uint64_t private_[6];
+
+#ifdef __cplusplus
+    /* For std::lock_guard and std::unique_lock; defined in <bthread/mutex.h>. */
+    inline void lock();
+    inline bool try_lock();
+    inline void unlock();
+#endif
 } bthread_mutex_t;
 
 typedef struct bthread_cond_t {
@@ -212,5 +219,54 @@ void bthread_attr_set_name(bthread_attr_t *attr, const char *name)
     BTHREAD_LINK(bthread_attr_set_name);
 
 BTHREAD_END_DECLS
+
+#ifdef __cplusplus
+#include <ostream>
+
+BTHREAD_BEGIN_NAMESPACE
+
+inline bool operator==(bthread_key_t a, bthread_key_t b)
+{
+    return a.index == b.index && a.version == b.version;
+}
+
+inline bool operator<(bthread_key_t a, bthread_key_t b)
+{
+    return a.index != b.index ? a.index < b.index : a.version < b.version;
+}
+
+inline std::ostream &operator<<(std::ostream &out, bthread_key_t key)
+{
+    return out << "bthread_key_t{index=" << key.index << " version=" << key.version << '}';
+}
+
+inline bool operator==(bthread_id_t a, bthread_id_t b)
+{
+    return a.value == b.value;
+}
+
+inline bool operator<(bthread_id_t a, bthread_id_t b)
+{
+    return a.value < b.value;
+}
+
+inline std::ostream &operator<<(std::ostream &out, bthread_id_t id)
+{
+    return out << id.value;
+}
+
+/* clang-format off */
+#define BTHREAD_DERIVE_COMPARISONS(type)                         \
+    inline bool operator!=(type a, type b) { return !(a == b); } \
+    inline bool operator>(type a, type b) { return b < a; }      \
+    inline bool operator<=(type a, type b) { return !(b < a); }  \
+    inline bool operator>=(type a, type b) { return !(a < b); }
+BTHREAD_DERIVE_COMPARISONS(bthread_key_t)
+BTHREAD_DERIVE_COMPARISONS(bthread_id_t)
+#undef BTHREAD_DERIVE_COMPARISONS
+/* clang-format on */
+
+BTHREAD_END_NAMESPACE
+#endif
 
 #endif

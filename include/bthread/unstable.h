@@ -63,7 +63,7 @@ int bthread_keytable_pool_getstat(bthread_keytable_pool_t *pool, bthread_keytabl
 void bthread_keytable_pool_reserve(bthread_keytable_pool_t *pool, size_t n, bthread_key_t key,
                                    void *(*create)(const void *arg), const void *arg)
     BTHREAD_LINK(bthread_keytable_pool_reserve);
-/* How many free tables the calling worker keeps at hand; EINVAL for NULL. */
+/* 0, since all free tables are in the pool itself and workers keep none; EINVAL for NULL. */
 int get_thread_local_keytable_list_length(bthread_keytable_pool_t *pool)
     BTHREAD_LINK(get_thread_local_keytable_list_length);
 
