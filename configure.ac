@@ -43,6 +43,10 @@ AS_IF([test "$with_criterion,$have_criterion" = yes,no],
       [AC_MSG_ERROR([missing package: Criterion 2.4 or later (Debian: libcriterion-dev)])])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 
+dnl Only the kvd example uses zlib, for its checksums.
+PKG_CHECK_MODULES([ZLIB], [zlib], [kvd=yes], [kvd="no: it needs zlib (Debian: zlib1g-dev)"])
+AM_CONDITIONAL([HAVE_ZLIB], [test "$kvd" = yes])
+
 AC_CHECK_HEADERS([valgrind/valgrind.h])
 
 dnl BTU_ADD_CFLAG(VARIABLE, FLAG): append FLAG to VARIABLE if the C compiler accepts it.
@@ -66,15 +70,16 @@ AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
 AC_SUBST([WARNING_FLAGS])
 
 AC_ARG_ENABLE([sanitizer],
-              [AS_HELP_STRING([--enable-sanitizer=KIND], [build with address, thread or undefined])],
+              [AS_HELP_STRING([--enable-sanitizer=KIND],
+                              [build with address, thread, undefined or address,undefined])],
               [], [enable_sanitizer=no])
 AS_CASE([$enable_sanitizer],
         [no], [SANITIZER_FLAGS=],
-        [address | thread], [SANITIZER_FLAGS="-fsanitize=$enable_sanitizer -fno-omit-frame-pointer"],
-        [undefined], [SANITIZER_FLAGS="-fsanitize=undefined -fno-sanitize-recover=all"],
-        [AC_MSG_ERROR([--enable-sanitizer takes address, thread or undefined, not '$enable_sanitizer'])])
+        [address | thread | undefined | address,undefined],
+        [SANITIZER_FLAGS="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+        [AC_MSG_ERROR([--enable-sanitizer takes address, thread, undefined or address,undefined, not '$enable_sanitizer'])])
 AC_SUBST([SANITIZER_FLAGS])
-AC_SUBST([SANITIZER], [$enable_sanitizer])
+AC_SUBST([SANITIZER], [${enable_sanitizer%,undefined}])
 
 AC_ARG_ENABLE([race-points],
               [AS_HELP_STRING([--enable-race-points], [for tests: delay at the marked race points])],
@@ -98,4 +103,5 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   compiler     $CC $CFLAGS
   sanitizer    $enable_sanitizer
   race points  $enable_race_points
+  kvd example  $kvd
   tests        $tests])
