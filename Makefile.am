@@ -36,7 +36,7 @@ SUITES =
 SHELL_CHECKS =
 dist_pkgdata_DATA =
 dist_man_MANS =
-EXTRA_DIST = libbthread-uring.map $(SHELL_CHECKS)
+EXTRA_DIST = CONTRIBUTING.md dev docs libbthread-uring.map $(SHELL_CHECKS)
 CLEANFILES =
 PHONY_TARGETS =
 

@@ -13,14 +13,20 @@ tests_support_libsupport_a_SOURCES = \
 check_PROGRAMS += tests/support/deny
 tests_support_deny_LDADD = tests/support/libsupport.a
 
-EXTRA_DIST += tests/support/run-tests
+EXTRA_DIST += tests/support/run-tests tests/support/coverage tests/aarch64/init tests/aarch64/run
 
 TEST_ENVIRONMENT = top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
 	CC='$(CC)' CXX='$(CXX)' PKG_CONFIG='$(PKG_CONFIG)' \
 	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)'
 
+PHONY_TARGETS += check-programs coverage
+check-programs: all $(check_PROGRAMS)
+
+coverage: check
+	@$(top_srcdir)/tests/support/coverage '$(abs_top_srcdir)'
+
 if HAVE_CRITERION
-check-local: all $(check_PROGRAMS)
+check-local: check-programs
 	@$(TEST_ENVIRONMENT) $(top_srcdir)/tests/support/run-tests $(SUITES) -- $(SHELL_CHECKS)
 else
 check-local:

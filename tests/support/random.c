@@ -9,18 +9,18 @@ static uint64_t seed;
 
 static void choose_seed(void)
 {
-    const char *given = getenv("TEST_SEED");
+    const char *given = getenv("BTHREAD_TEST_SEED");
     if (given && *given) {
         char *end;
         seed = strtoull(given, &end, 0);
         if (*end)
-            FAIL("TEST_SEED must be a number, not '%s'", given);
+            FAIL("BTHREAD_TEST_SEED must be a number, not '%s'", given);
     } else {
         seed = (uint64_t)monotonic_ns();
     }
 
-    char line[40];
-    snprintf(line, sizeof line, "TEST_SEED=%" PRIu64 "\n", seed);
+    char line[48];
+    snprintf(line, sizeof line, "BTHREAD_TEST_SEED=%" PRIu64 "\n", seed);
     fputs(line, stderr);
 }
 

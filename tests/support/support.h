@@ -68,8 +68,8 @@ void nap_us(int64_t us);  /* blocks the OS thread */
     } while (0)
 
 /*
- * Random numbers. A process has one seed, TEST_SEED or else a fresh one, which its first use
- * prints. Each stream number gives its own sequence: use one for each thread.
+ * Random numbers. A process has one seed, BTHREAD_TEST_SEED or else a fresh one, which its first
+ * use prints. Each stream number gives its own sequence: use one for each thread.
  */
 typedef struct {
     uint64_t state;
