@@ -1,0 +1,109 @@
+#include "uring/helpers.h"
+
+#include "base/futex.h"
+#include "uring/service_thread.h"
+
+struct helper {
+    _Atomic uint32_t has_request; /* its futex */
+    struct request *request;
+    struct helper *next_idle;
+};
+
+struct pool {
+    pthread_mutex_t lock;
+    struct request_queue queue;
+    struct helper *idle; /* the most recently used first: its caches are warm */
+    unsigned threads;
+} CACHE_ALIGNED;
+
+static struct pool pools[HELPER_POOLS]; /* a zeroed mutex is PTHREAD_MUTEX_INITIALIZER */
+
+static unsigned thread_limit(enum helper_pool which)
+{
+    return which == HELPERS_FOR_IO || which == HELPERS_FOR_FUNCTIONS ? HELPERS_MAX
+                                                                     : LOW_HELPERS_MAX;
+}
+
+static void perform(struct request *request)
+{
+    union argument *arg = request->call.arg;
+    if (request->call.number == CALL_FUNCTION) {
+        arg[1].pointer = arg[0].function(arg[1].pointer);
+        request->result = 0;
+    } else {
+        request->result = btu_call_at_priority(&request->call, request->io_priority);
+    }
+}
+
+/* Returns a queued request, or else makes the helper idle. */
+static struct request *take_or_idle(struct pool *pool, struct helper *self)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct request *request = request_queue_pop(&pool->queue);
+    if (!request) {
+        store_relaxed(&self->has_request, 0);
+        self->next_idle = pool->idle;
+        pool->idle = self;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return request;
+}
+
+static struct request *await_request(struct helper *self)
+{
+    while (!load_acquire(&self->has_request))
+        btu_futex_wait(&(struct futex_watch){&self->has_request, 0}, 1, NO_DEADLINE);
+    return self->request;
+}
+
+static void *helper_main(void *pool)
+{
+    btu_settle_service_thread("bthread-helper");
+    struct helper self = {0};
+    struct request *next = take_or_idle(pool, &self);
+    for (;;) {
+        struct request *request = next ? next : await_request(&self);
+        perform(request);
+        /* Idle first, so that a caller who comes straight back does not start another thread. */
+        next = take_or_idle(pool, &self);
+        request->done(request);
+    }
+    return NULL;
+}
+
+int btu_helpers_submit(enum helper_pool which, struct request *request)
+{
+    struct pool *pool = &pools[which];
+    int error = 0;
+    pthread_mutex_lock(&pool->lock);
+    struct helper *helper = pool->idle;
+    if (helper) {
+        pool->idle = helper->next_idle;
+    } else {
+        if (pool->threads < thread_limit(which)) {
+            error = btu_start_service_thread(NULL, helper_main, pool);
+            pool->threads += !error;
+        }
+        if (pool->threads)
+            request_queue_push(&pool->queue, request);
+    }
+    bool accepted = pool->threads != 0;
+    pthread_mutex_unlock(&pool->lock);
+    if (helper) {
+        helper->request = request;
+        store_release(&helper->has_request, 1);
+        btu_futex_wake(&helper->has_request);
+    }
+    return accepted ? 0 : error;
+}
+
+static void forget_helpers(void)
+{
+    for (int which = 0; which < HELPER_POOLS; which++)
+        pools[which] = (struct pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_helpers);
+}

@@ -1,0 +1,136 @@
+/* Requests are kept in chains, hashed by descriptor. epoll has a one-shot entry for each
+ * descriptor, with the union of its requests' masks. Entries are never deleted: closing does that,
+ * and one that outlives its requests fires at most once. */
+#include "uring/poller.h"
+
+#include "uring/service_thread.h"
+
+#include <bthread/errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { CHAINS = 4096, EVENTS_AT_ONCE = 64 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct request *chains[CHAINS];
+static int epoll_fd = -1;
+
+static int fd_of(const struct request *request)
+{
+    return (int)request->call.arg[0].number;
+}
+
+static uint32_t events_of(const struct request *request)
+{
+    return (uint32_t)request->call.arg[1].number | EPOLLERR | EPOLLHUP;
+}
+
+static struct request **chain_of(int fd)
+{
+    return &chains[(unsigned)fd % CHAINS];
+}
+
+/* Ends the requests for `fd` that want any of `events`; with those events, unless `error` is set.
+ */
+static void complete_matching(int fd, uint32_t events, int error)
+{
+    for (struct request **link = chain_of(fd); *link;) {
+        struct request *request = *link;
+        uint32_t matched = fd_of(request) == fd ? events & events_of(request) : 0;
+        if (matched) {
+            *link = request->next;
+            request_complete(request, error ? -error : (long)matched);
+        } else {
+            link = &request->next;
+        }
+    }
+}
+
+static void watch(int fd)
+{
+    struct epoll_event event = {.data.fd = fd};
+    for (const struct request *request = *chain_of(fd); request; request = request->next)
+        if (fd_of(request) == fd)
+            event.events |= events_of(request) | EPOLLONESHOT;
+    if (!event.events || epoll_ctl(epoll_fd, EPOLL_CTL_MOD, fd, &event) == 0)
+        return;
+    if (errno != ENOENT || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+        complete_matching(fd, UINT32_MAX, errno);
+}
+
+static void *poller_main(void *unused)
+{
+    btu_settle_service_thread("bthread-poller");
+    for (;;) {
+        struct epoll_event events[EVENTS_AT_ONCE];
+        int count = epoll_wait(epoll_fd, events, EVENTS_AT_ONCE, -1);
+        if (count < 0 && errno != EINTR)
+            return unused; /* the program has closed our descriptor; epoll_ctl fails likewise */
+        for (int i = 0; i < count; i++) {
+            pthread_mutex_lock(&lock);
+            complete_matching(events[i].data.fd, events[i].events, 0);
+            watch(events[i].data.fd);
+            pthread_mutex_unlock(&lock);
+        }
+    }
+}
+
+static void close_epoll(void)
+{
+    close(epoll_fd);
+    epoll_fd = -1;
+}
+
+static int start_poller(void)
+{
+    epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_fd < 0)
+        return errno;
+    if (btu_start_service_thread(NULL, poller_main, NULL) == 0)
+        return 0;
+    close_epoll();
+    return ENOMEM; /* EAGAIN would read as "not ready" */
+}
+
+void btu_poller_submit(struct request *request)
+{
+    int fd = fd_of(request);
+    pthread_mutex_lock(&lock);
+    int error = epoll_fd < 0 ? start_poller() : 0;
+    if (error) {
+        request_complete(request, -error);
+    } else {
+        request->next = *chain_of(fd);
+        *chain_of(fd) = request;
+        watch(fd);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void btu_poller_cancel(struct request *request)
+{
+    pthread_mutex_lock(&lock);
+    struct request **link = chain_of(fd_of(request));
+    while (*link && *link != request)
+        link = &(*link)->next;
+    if (*link) {
+        *link = request->next;
+        request_complete(request, -ECANCELED);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void forget_poller(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    if (epoll_fd < 0)
+        return;
+    close_epoll();
+    for (int i = 0; i < CHAINS; i++)
+        chains[i] = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_poller);
+}
