@@ -31,13 +31,14 @@ LIBRARY_FILES =
 api_HEADERS =
 bin_PROGRAMS =
 noinst_PROGRAMS =
-check_PROGRAMS = $(SUITES)
+check_PROGRAMS =
+EXTRA_PROGRAMS = $(SUITES)
 SUITES =
 SHELL_CHECKS =
 dist_pkgdata_DATA =
 dist_man_MANS =
 EXTRA_DIST = CONTRIBUTING.md dev docs libbthread-uring.map $(SHELL_CHECKS)
-CLEANFILES =
+CLEANFILES = $(EXTRA_PROGRAMS)
 PHONY_TARGETS =
 
 # The code is compiled once, position-independent, into libcore; both installed forms are made of it.

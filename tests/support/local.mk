@@ -1,4 +1,5 @@
-SUITE_LIBS = tests/support/libsupport.a $(CORE_LIB) $(CRITERION_LIBS)
+SUITE_LIBS = tests/support/sanitizers.$(OBJEXT) tests/support/libsupport.a $(CORE_LIB) \
+	$(CRITERION_LIBS)
 
 check_LIBRARIES = tests/support/libsupport.a
 tests_support_libsupport_a_SOURCES = \
@@ -7,6 +8,7 @@ tests_support_libsupport_a_SOURCES = \
 	tests/support/child.c \
 	tests/support/deadline.c \
 	tests/support/random.c \
+	tests/support/sanitizers.c \
 	tests/support/seccomp.c \
 	tests/support/support.h
 
@@ -20,7 +22,7 @@ TEST_ENVIRONMENT = top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_buildd
 	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)'
 
 PHONY_TARGETS += check-programs coverage
-check-programs: all $(check_PROGRAMS)
+check-programs: all $(check_PROGRAMS) $(SUITES)
 
 coverage: check
 	@$(top_srcdir)/tests/support/coverage '$(abs_top_srcdir)'
@@ -33,3 +35,7 @@ check-local:
 	@echo "The tests need Criterion (Debian: libcriterion-dev): install it and configure again." >&2
 	@exit 1
 endif
+
+clean-local:
+	rm -rf coverage
+	find lib tests \( -name '*.log' -o -name '*.gcda' -o -name '*.gcno' \) -delete
