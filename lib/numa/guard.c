@@ -1,0 +1,134 @@
+#include "numa/guard.h"
+
+#include "numa/machine.h"
+#include "numa/memory.h"
+#include "numa/stack.h"
+#include "numa/valgrind.h"
+
+#include <bthread/errno.h>
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#endif
+
+enum {
+    OWN_PIDFD = -10000, /* PIDFD_SELF */
+    DEFAULT_MAP_LIMIT = 65530,
+    VALGRIND_MAP_LIMIT = 24000, /* it aborts at 30,000 segments */
+};
+
+static struct guard_support support;
+static atomic_long mapping_guards;
+static atomic_bool batches_fail;
+static atomic_bool markers_fail; /* as they do after mlockall */
+
+/* Emulators accept advice that they do not follow, so see whether the page really faults. */
+static bool markers_work(void)
+{
+    size_t size = btu_page_size();
+    void *page = btu_node_map(size, 0);
+    bool work = page && madvise(page, size, MADV_GUARD_INSTALL) == 0 &&
+                madvise(page, size, MADV_POPULATE_READ) != 0 && errno == EFAULT;
+    btu_node_unmap(page, size);
+    return work;
+}
+
+static void probe(void)
+{
+    long long limit = DEFAULT_MAP_LIMIT;
+    btu_read_numbers("/proc/sys/vm", "max_map_count", &limit, 1);
+    support.map_limit = (long)limit;
+    bool on_valgrind = RUNNING_ON_VALGRIND;
+    if (on_valgrind && limit > VALGRIND_MAP_LIMIT)
+        limit = VALGRIND_MAP_LIMIT;
+    /* Two mappings a guard, and a quarter of the limit left for the rest of the program. */
+    support.budget = (long)(limit * 3 / 4 / 2);
+    support.markers = !on_valgrind && markers_work();
+}
+
+const struct guard_support *btu_guard_support(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, probe);
+    return &support;
+}
+
+size_t btu_advise_batch(char *const *starts, size_t count, size_t length, int advice)
+{
+    /* A kernel without markers is too old for this too. */
+    if (count < 2 || !btu_guard_support()->markers || load_relaxed(&batches_fail))
+        return 0;
+    struct iovec ranges[MAX_STACK_BATCH];
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (struct iovec){starts[i], length};
+    long done = syscall(SYS_process_madvise, OWN_PIDFD, ranges, count, advice, 0);
+    if (done >= 0)
+        return (size_t)done / length;
+    if (errno != ENOMEM && errno != EINTR)
+        store_relaxed(&batches_fail, true);
+    return 0;
+}
+
+static enum guard_kind install_one(char *guard)
+{
+    if (support.markers) {
+        bool failed = madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) != 0;
+        if (failed != load_relaxed(&markers_fail))
+            store_relaxed(&markers_fail, failed);
+        if (!failed)
+            return GUARD_MARKER;
+    }
+    if (atomic_fetch_add(&mapping_guards, 1) < support.budget &&
+        mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0)
+        return GUARD_MAPPING;
+    btu_guards_refund(1);
+    return GUARD_NONE;
+}
+
+void btu_guards_install(char *const *guards, size_t count, enum guard_kind *kinds)
+{
+    btu_guard_support();
+    size_t marked = btu_advise_batch(guards, count, STACK_GUARD_SIZE, MADV_GUARD_INSTALL);
+    for (size_t i = 0; i < count; i++)
+        kinds[i] = i < marked ? GUARD_MARKER : install_one(guards[i]);
+}
+
+bool btu_guards_are_exhausted(void)
+{
+    return (!btu_guard_support()->markers || load_relaxed(&markers_fail)) &&
+           load_relaxed(&mapping_guards) >= support.budget;
+}
+
+void btu_guards_refund(size_t count)
+{
+    atomic_fetch_sub(&mapping_guards, (long)count);
+}
+
+static bool protect_guard(struct stack *stack, int protection)
+{
+    int saved_errno = errno;
+    bool done = mprotect(stack->base - STACK_GUARD_SIZE, STACK_GUARD_SIZE, protection) == 0;
+    errno = saved_errno;
+    return done;
+}
+
+bool btu_stack_guard(struct stack *stack)
+{
+    return protect_guard(stack, PROT_NONE);
+}
+
+void btu_stack_unguard(struct stack *stack)
+{
+    protect_guard(stack, PROT_READ | PROT_WRITE);
+}
+
+bool btu_stack_guard_hit(const struct stack *stack, const void *address)
+{
+    return (uintptr_t)stack->base - 1 - (uintptr_t)address < STACK_GUARD_SIZE;
+}
