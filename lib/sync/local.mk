@@ -1,0 +1,14 @@
+LIBRARY_FILES += \
+	lib/sync/barrier.c \
+	lib/sync/butex.c \
+	lib/sync/cond.c \
+	lib/sync/countdown.c \
+	lib/sync/lock.c \
+	lib/sync/lock.h \
+	lib/sync/mutex.c \
+	lib/sync/mutex.h \
+	lib/sync/once.c \
+	lib/sync/rwlock.c \
+	lib/sync/sem.c \
+	lib/sync/waitq.c \
+	lib/sync/waitq.h
