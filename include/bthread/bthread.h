@@ -22,12 +22,10 @@ BTHREAD_BEGIN_DECLS
 /* Threads */
 
 /* Queues fn(arg). The id is stored before it can run. A NULL attr means BTHREAD_ATTR_NORMAL. */
-int bthread_start_background(bthread_t *__restrict tid, const bthread_attr_t *__restrict attr,
-                             void *(*fn)(void *), void *__restrict arg)
-    BTHREAD_LINK(bthread_start_background);
+int bthread_start_background(bthread_t *tid, const bthread_attr_t *attr, void *(*fn)(void *),
+                             void *arg) BTHREAD_LINK(bthread_start_background);
 /* From a bthread of the same tag, runs the new one at once and queues the caller. */
-int bthread_start_urgent(bthread_t *__restrict tid, const bthread_attr_t *__restrict attr,
-                         void *(*fn)(void *), void *__restrict arg)
+int bthread_start_urgent(bthread_t *tid, const bthread_attr_t *attr, void *(*fn)(void *), void *arg)
     BTHREAD_LINK(bthread_start_urgent);
 /* Optional and repeatable. *result is NULL unless it was started with BTHREAD_JOINABLE. */
 int bthread_join(bthread_t tid, void **result) BTHREAD_LINK(bthread_join);
