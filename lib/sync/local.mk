@@ -12,3 +12,11 @@ LIBRARY_FILES += \
 	lib/sync/sem.c \
 	lib/sync/waitq.c \
 	lib/sync/waitq.h
+LIBRARY_FILES += \
+	lib/sync/berror.c \
+	lib/sync/execq.c \
+	lib/sync/execq_tasks.c \
+	lib/sync/execq_tasks.h \
+	lib/sync/id.c \
+	lib/sync/id.h \
+	lib/sync/key.c
