@@ -15,18 +15,12 @@ static unsigned transfer_length(size_t length)
     return (unsigned)min_u64(length, INT_MAX);
 }
 
-static void prepare_transfer(struct io_uring_sqe *sqe, const union argument *arg, int single_opcode,
-                             int vector_opcode)
+static bool prepare_transfer(struct io_uring_sqe *sqe, int opcode, const union argument *arg)
 {
-    const struct iovec *vector = arg[1].input;
-    int fd = (int)arg[0].number;
-    uint64_t offset = (uint64_t)arg[3].number;
-    if (arg[2].number == 1)
-        io_uring_prep_rw(single_opcode, sqe, fd, vector->iov_base, transfer_length(vector->iov_len),
-                         offset);
-    else
-        io_uring_prep_rw(vector_opcode, sqe, fd, vector, (unsigned)arg[2].number, offset);
+    io_uring_prep_rw(opcode, sqe, (int)arg[0].number, arg[1].input,
+                     transfer_length((size_t)arg[2].number), (uint64_t)arg[3].number);
     sqe->rw_flags = (__kernel_rwf_t)arg[5].number;
+    return arg[3].number >= 0; /* a ring neither locks the file position nor always advances it */
 }
 
 static bool fits_sqe(long length)
@@ -40,12 +34,14 @@ static bool translate(struct io_uring_sqe *sqe, const struct call *call)
     const union argument *arg = call->arg;
     int fd = (int)arg[0].number;
     switch (call->number) {
+    case SYS_pread64:
+        return prepare_transfer(sqe, IORING_OP_READ, arg);
+    case SYS_pwrite64:
+        return prepare_transfer(sqe, IORING_OP_WRITE, arg);
     case SYS_preadv2:
-        prepare_transfer(sqe, arg, IORING_OP_READ, IORING_OP_READV);
-        return arg[3].number >= 0; /* the ring neither locks nor always advances the position */
+        return prepare_transfer(sqe, IORING_OP_READV, arg);
     case SYS_pwritev2:
-        prepare_transfer(sqe, arg, IORING_OP_WRITE, IORING_OP_WRITEV);
-        return arg[3].number >= 0;
+        return prepare_transfer(sqe, IORING_OP_WRITEV, arg);
     case SYS_recvfrom:
         io_uring_prep_recv(sqe, fd, arg[1].pointer, transfer_length((size_t)arg[2].number),
                            (int)arg[3].number);
@@ -92,7 +88,7 @@ static bool translate(struct io_uring_sqe *sqe, const struct call *call)
     case SYS_linkat:
         io_uring_prep_linkat(sqe, fd, arg[1].input, (int)arg[2].number, arg[3].input,
                              (int)arg[4].number);
-        return true;
+        return !(arg[4].number & AT_EMPTY_PATH); /* older rings refuse an empty name */
     case SYS_unlinkat:
         io_uring_prep_unlinkat(sqe, fd, arg[1].input, (int)arg[2].number);
         return true;
@@ -112,7 +108,8 @@ bool btu_sqe_exists(const struct call *call)
 
 static bool is_transfer(const struct call *call)
 {
-    return call->number == SYS_preadv2 || call->number == SYS_pwritev2;
+    return call->number == SYS_pread64 || call->number == SYS_pwrite64 ||
+           call->number == SYS_preadv2 || call->number == SYS_pwritev2;
 }
 
 void btu_sqe_prepare(struct io_uring_sqe *sqe, const struct request *request)

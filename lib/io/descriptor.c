@@ -1,0 +1,249 @@
+#include "io/descriptor.h"
+
+#include "base/race.h"
+#include "sched/park.h"
+
+#include <bthread/errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+enum {
+    CHUNK_LENGTH = 1 << 14,
+    CHUNKS = 1 << 16, /* the kernel allows fewer than 2^30 descriptors */
+    CHUNK_SIZE = CHUNK_LENGTH * sizeof(struct descriptor),
+    MEMORY_DEVICES_MAJOR = 1,
+    KERNEL_LOG_MINOR = 11, /* the one among them that waits */
+};
+
+#define FILE_HINTS_LIFETIME (16 * MILLISECOND)
+
+_Static_assert(sizeof(struct descriptor) == CACHE_LINE, "one cache line each");
+
+static struct descriptor *_Atomic chunks[CHUNKS];
+static _Atomic unsigned chunks_used;
+
+static SLOW_PATH struct descriptor *add_chunk(unsigned index)
+{
+    struct descriptor *chunk =
+        mmap(NULL, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (chunk == MAP_FAILED)
+        return NULL;
+    unsigned used = atomic_load(&chunks_used);
+    while (used <= index && !atomic_compare_exchange_weak(&chunks_used, &used, index + 1))
+        continue;
+    struct descriptor *present = NULL;
+    if (atomic_compare_exchange_strong(&chunks[index], &present, chunk))
+        return chunk;
+    munmap(chunk, CHUNK_SIZE);
+    return present;
+}
+
+static struct descriptor *find(int fd)
+{
+    unsigned index = (unsigned)fd / CHUNK_LENGTH;
+    struct descriptor *chunk = index < CHUNKS ? load_acquire(&chunks[index]) : NULL;
+    return chunk ? &chunk[fd % CHUNK_LENGTH] : NULL;
+}
+
+long btu_access_begin(struct access *access, int fd)
+{
+    struct descriptor *descriptor = find(fd);
+    if (unlikely(!descriptor)) {
+        if (btu_status_flags(fd) == -EBADF)
+            return -EBADF;
+        if (!add_chunk((unsigned)fd / CHUNK_LENGTH))
+            return -ENOMEM;
+        descriptor = find(fd);
+    }
+    *access = (struct access){
+        .fd = fd,
+        .generation = load_relaxed(&descriptor->generation),
+        .descriptor = descriptor,
+        .waiter = &access->own_waiter,
+    };
+    return 0;
+}
+
+static void lock_descriptor(struct descriptor *descriptor)
+{
+    spin_lock(&descriptor->lock);
+    if (unlikely(!descriptor->users.next))
+        list_init(&descriptor->users);
+}
+
+static bool is_closed(const struct access *access)
+{
+    const struct descriptor *descriptor = access->descriptor;
+    return descriptor->closing || load_relaxed(&descriptor->generation) != access->generation;
+}
+
+bool btu_access_is_closed(const struct access *access)
+{
+    spin_lock(&access->descriptor->lock);
+    bool closed = is_closed(access);
+    spin_unlock(&access->descriptor->lock);
+    return closed;
+}
+
+long btu_access_enter(struct access *access)
+{
+    struct descriptor *descriptor = access->descriptor;
+    if (access->entered)
+        return 0;
+    RACE_POINT();
+    lock_descriptor(descriptor);
+    access->entered = !is_closed(access);
+    if (access->entered)
+        list_push_back(&descriptor->users, &access->link);
+    spin_unlock(&descriptor->lock);
+    return access->entered ? 0 : -EBADF;
+}
+
+void btu_access_leave(struct access *access)
+{
+    struct descriptor *descriptor = access->descriptor;
+    spin_lock(&descriptor->lock);
+    list_remove(&access->link);
+    struct task *closer = list_is_empty(&descriptor->users) ? descriptor->closer : NULL;
+    if (closer) {
+        descriptor->closer = NULL;
+        park_claim(closer, 0);
+    }
+    spin_unlock(&descriptor->lock);
+    access->entered = false;
+    if (closer)
+        btu_unpark(closer);
+}
+
+static enum descriptor_kind kind_of(const struct stat *status)
+{
+    switch (status->st_mode & S_IFMT) {
+    case S_IFREG:
+    case S_IFBLK:
+    case S_IFDIR:
+        return KIND_FILE;
+    case S_IFSOCK:
+        return KIND_SOCKET;
+    case S_IFIFO:
+        return KIND_PIPE;
+    case S_IFCHR:
+        if (major(status->st_rdev) == MEMORY_DEVICES_MAJOR &&
+            minor(status->st_rdev) != KERNEL_LOG_MINOR)
+            return KIND_FILE;
+        return KIND_OTHER_STREAM;
+    default:
+        return KIND_OTHER_STREAM;
+    }
+}
+
+long btu_access_classify(struct access *access)
+{
+    struct stat status = {0};
+    long result = btu_call(&CALL(SYS_fstat, {access->fd}, POINTER(&status)));
+    if (result < 0)
+        return result;
+    enum descriptor_kind kind = kind_of(&status);
+    if (load_relaxed(&access->descriptor->kind) != kind)
+        store_relaxed(&access->descriptor->kind, (uint8_t)kind);
+    return kind;
+}
+
+long btu_status_flags(int fd)
+{
+    return btu_call(&CALL(SYS_fcntl, {fd}, {F_GETFL}));
+}
+
+unsigned btu_access_file_hints(struct access *access)
+{
+    struct descriptor *descriptor = access->descriptor;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (likely(now < load_relaxed(&descriptor->file_hints_expiry)))
+        return load_relaxed(&descriptor->file_hints);
+    long flags = btu_status_flags(access->fd);
+    if (flags < 0)
+        return 0;
+    unsigned hints =
+        (flags & O_DIRECT ? HINT_DIRECT : 0) | (flags & O_DSYNC ? HINT_SYNCHRONOUS : 0);
+    store_relaxed(&descriptor->file_hints, (uint8_t)hints);
+    store_relaxed(&descriptor->file_hints_expiry, now + FILE_HINTS_LIFETIME);
+    return hints;
+}
+
+static void forget_hints(struct descriptor *descriptor)
+{
+    store_relaxed(&descriptor->kind, KIND_UNKNOWN);
+    store_relaxed(&descriptor->short_waits, 0);
+    store_relaxed(&descriptor->file_hints_expiry, 0);
+    store_relaxed(&descriptor->slow_until, 0);
+}
+
+void btu_descriptor_forget_hints(int fd)
+{
+    struct descriptor *descriptor = find(fd);
+    if (descriptor)
+        forget_hints(descriptor);
+}
+
+static void signal_users(struct descriptor *descriptor, unsigned signals)
+{
+    LIST_FOR_EACH (node, &descriptor->users)
+        btu_waiter_signal(container_of(node, struct access, link)->waiter, signals);
+}
+
+/* Called with the lock held, and returns with it held. */
+static void evict_users(struct descriptor *descriptor)
+{
+    struct task *self = btu_task_self();
+    signal_users(descriptor, SIGNAL_CLOSED);
+    park_prepare(self, 0);
+    descriptor->closing = true;
+    descriptor->closer = self;
+    spin_unlock(&descriptor->lock);
+    btu_park(self, WAIT_IO);
+    spin_lock(&descriptor->lock);
+    descriptor->closing = false;
+}
+
+long btu_descriptor_close(int fd, long (*close_now)(int fd))
+{
+    struct descriptor *descriptor = find(fd);
+    if (!descriptor)
+        return close_now(fd);
+    lock_descriptor(descriptor);
+    if (descriptor->closing) {
+        spin_unlock(&descriptor->lock);
+        return -EBADF;
+    }
+    if (!list_is_empty(&descriptor->users))
+        evict_users(descriptor);
+    add_exclusive(&descriptor->generation, 1);
+    spin_unlock(&descriptor->lock);
+
+    RACE_POINT();
+    long result = close_now(fd);
+
+    /* Whoever came meanwhile has either this descriptor or the next; trying again tells which. */
+    spin_lock(&descriptor->lock);
+    signal_users(descriptor, SIGNAL_RECHECK);
+    spin_unlock(&descriptor->lock);
+    forget_hints(descriptor);
+    return result;
+}
+
+/* The users are the parent's threads. */
+static void forget_descriptors(void)
+{
+    for (unsigned index = 0; index < load_relaxed(&chunks_used); index++) {
+        struct descriptor *chunk = atomic_exchange(&chunks[index], NULL);
+        if (chunk)
+            munmap(chunk, CHUNK_SIZE);
+    }
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_descriptors);
+}

@@ -1,0 +1,83 @@
+/* What the library keeps for each descriptor number: hints, and the calls that are using it.
+ *
+ * Hints choose a route and never a result, for the program may close and reuse a number unseen.
+ *
+ * A call notes the number's generation when it begins. Before it first parks it enters the list of
+ * users, which fails if the generation has moved on. bthread_close signals the users, waits for
+ * them to leave, advances the generation and only then closes: so no request of theirs, queued or
+ * retried, can reach a later descriptor with that number. The descriptor's lock orders all of this.
+ */
+#ifndef BTU_IO_DESCRIPTOR_H
+#define BTU_IO_DESCRIPTOR_H
+
+#include "base/list.h"
+#include "io/waiter.h"
+
+enum descriptor_kind {
+    KIND_UNKNOWN,
+    KIND_FILE, /* waits only for a disk: regular files, block devices, /dev/zero */
+    KIND_SOCKET,
+    KIND_PIPE,
+    KIND_OTHER_STREAM, /* terminals, eventfd and the like */
+};
+
+enum file_hints {
+    HINT_DIRECT = 1 << 0,
+    HINT_SYNCHRONOUS = 1 << 1,
+    HINT_LACKS_NOWAIT = 1 << 2,
+};
+
+struct descriptor {
+    struct spinlock lock;
+    _Atomic uint32_t generation;
+    struct list users;   /* zero until first used */
+    struct task *closer; /* waits for the users to leave */
+    bool closing;
+    _Atomic bool in_turn[2]; /* a reader, a writer, is between its poll and its call */
+
+    _Atomic uint8_t kind;
+    _Atomic uint8_t file_hints;
+    _Atomic uint8_t short_waits; /* receives in a row that waited, and not for long */
+    _Atomic uint64_t file_hints_expiry;
+    _Atomic uint64_t slow_until;
+} CACHE_ALIGNED;
+
+/* One call's use of one descriptor. */
+struct access {
+    int fd;
+    uint32_t generation;
+    struct descriptor *descriptor;
+    bool entered;
+    struct list link;      /* among its users */
+    struct waiter *waiter; /* where a close is signalled */
+    struct waiter own_waiter;
+};
+
+/* Returns 0, -EBADF or -ENOMEM. After 0, access_end must follow. */
+long btu_access_begin(struct access *access, int fd);
+/* Returns 0, or -EBADF if bthread_close has come since the access began. May be repeated. */
+long btu_access_enter(struct access *access);
+void btu_access_leave(struct access *access);
+/* Whether bthread_close has come since the access began. */
+bool btu_access_is_closed(const struct access *access);
+
+static inline void access_end(struct access *access)
+{
+    if (access->entered)
+        btu_access_leave(access);
+}
+
+/* Asks the kernel, and updates the hint. Returns a descriptor_kind or -errno. */
+long btu_access_classify(struct access *access);
+/* The file_hints, asked of the kernel again every few milliseconds. */
+unsigned btu_access_file_hints(struct access *access);
+/* The O_* status flags as they are now, or -errno. */
+long btu_status_flags(int fd);
+
+/* For a number that has just been given to a new descriptor. */
+void btu_descriptor_forget_hints(int fd);
+
+/* Ends the other users' calls, waits for them to leave, and calls close_now. */
+long btu_descriptor_close(int fd, long (*close_now)(int fd));
+
+#endif

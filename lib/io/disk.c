@@ -1,0 +1,153 @@
+#include "io/disk.h"
+
+#include "base/counters.h"
+#include "sched/park.h"
+#include "uring/helpers.h"
+#include "uring/ring.h"
+#include "uring/sqe.h"
+
+#include <sys/resource.h>
+
+#define SLOW_CALL (500 * MICROSECOND)
+#define VERY_SLOW_CALL (20 * MILLISECOND) /* longer than being preempted usually takes */
+#define LONGEST_PENALTY (2 * SECOND)
+enum { PENALTY_FACTOR = 32 }; /* so a slow descriptor costs a worker about 3% of its time */
+
+enum { IOPRIO_CLASS_BITS_START = 13, IOPRIO_IDLE_CLASS = 3 };
+
+struct errand {
+    struct request request;
+    struct task *task;
+};
+
+static void errand_done(struct request *request)
+{
+    struct task *task = container_of(request, struct errand, request)->task;
+    park_claim(task, 0);
+    btu_unpark(task);
+}
+
+static void prepare_errand(struct errand *errand, struct task *self, const struct call *call)
+{
+    *errand = (struct errand){
+        .request = {.call = *call, .done = errand_done, .io_priority = self->locals.io_priority},
+        .task = self,
+    };
+    park_prepare(self, 0);
+}
+
+static long await_errand(struct errand *errand, enum counter route, enum wait_reason reason)
+{
+    btu_count(route, 1);
+    btu_count(COUNTER_IO_INFLIGHT, 1);
+    btu_park(errand->task, reason);
+    btu_count(COUNTER_IO_INFLIGHT, -1);
+    return errand->request.result;
+}
+
+static long call_in_ring(struct ring *ring, struct task *self, const struct call *call)
+{
+    struct errand errand;
+    prepare_errand(&errand, self, call);
+    btu_ring_submit(ring, &errand.request);
+    return await_errand(&errand, COUNTER_IO_RING, WAIT_IO);
+}
+
+static bool is_background(const struct task *self)
+{
+    return btu_task_is_low_priority(self) ||
+           self->locals.io_priority >> IOPRIO_CLASS_BITS_START == IOPRIO_IDLE_CLASS;
+}
+
+static long call_on_helper(struct task *self, const struct call *call)
+{
+    struct errand errand;
+    prepare_errand(&errand, self, call);
+    if (btu_helpers_submit(is_background(self) ? HELPERS_FOR_LOW_IO : HELPERS_FOR_IO,
+                           &errand.request) != 0)
+        return btu_inline_call(call);
+    return await_errand(&errand, COUNTER_IO_HELPER, WAIT_HELPER);
+}
+
+int btu_unbounded_call(struct call *call, long *result)
+{
+    struct task *self = btu_task_self();
+    struct errand errand;
+    prepare_errand(&errand, self, call);
+    int error = btu_helpers_submit(
+        is_background(self) ? HELPERS_FOR_LOW_FUNCTIONS : HELPERS_FOR_FUNCTIONS, &errand.request);
+    if (error)
+        return error;
+    btu_park(self, WAIT_HELPER);
+    *call = errand.request.call;
+    *result = errand.request.result;
+    return 0;
+}
+
+long btu_inline_call(const struct call *call)
+{
+    btu_count(COUNTER_IO_INLINE, 1);
+    return btu_call_at_priority(call, btu_task_self()->locals.io_priority);
+}
+
+/* A ring gives a priority only to O_DIRECT transfers. And its io-wq threads are shared, so
+ * background work, which must not take them all, uses it only for what needs none. */
+static bool suits_ring(const struct task *self, const struct access *access,
+                       const struct call *call)
+{
+    if (!btu_sqe_exists(call))
+        return false;
+    bool reads = call->number == SYS_pread64 || call->number == SYS_preadv2;
+    bool writes = call->number == SYS_pwrite64 || call->number == SYS_pwritev2;
+    if (self->locals.io_priority && !((reads || writes) && access &&
+                                      load_relaxed(&access->descriptor->file_hints) & HINT_DIRECT))
+        return false;
+    return reads || !is_background(self);
+}
+
+long btu_disk_call(struct access *access, const struct call *call)
+{
+    struct ring *ring = btu_own_ring();
+    if (!ring)
+        return btu_inline_call(call);
+    if (access && btu_access_enter(access) != 0)
+        return -EBADF;
+
+    struct task *self = btu_task_self();
+    long result = -ECANCELED;
+    if (ring_is_open(ring) && suits_ring(self, access, call))
+        result = call_in_ring(ring, self, call);
+    /* The ring could not take it, found it no thread, or heeded O_NONBLOCK on a file. */
+    if (unlikely(result == -ECANCELED || result == -EINTR || result == -EAGAIN))
+        result = call_on_helper(self, call);
+    /* SIGXFSZ went to a thread that blocks it. */
+    return unlikely(result == -EFBIG) ? btu_call(call) : result;
+}
+
+/* Whether a long call was asleep in the kernel, rather than busy or preempted. It compares with the
+ * thread's previous long call, as looking before every call would cost too much. */
+static SLOW_PATH bool was_blocked(uint64_t elapsed)
+{
+    static _Thread_local long sleeps, preemptions;
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return true;
+    bool slept = usage.ru_nvcsw != sleeps, preempted = usage.ru_nivcsw != preemptions;
+    sleeps = usage.ru_nvcsw;
+    preemptions = usage.ru_nivcsw;
+    return slept && (!preempted || elapsed > VERY_SLOW_CALL);
+}
+
+bool btu_disk_call_while_fast(struct access *access, const struct call *call, long *result)
+{
+    _Atomic uint64_t *slow_until = &access->descriptor->slow_until;
+    uint64_t start = monotonic_ns();
+    if (unlikely(start < load_relaxed(slow_until)))
+        return false;
+    *result = btu_inline_call(call);
+    uint64_t elapsed = monotonic_ns() - start;
+    if (unlikely(elapsed > SLOW_CALL) && was_blocked(elapsed))
+        store_relaxed(slow_until,
+                      start + elapsed + min_u64(elapsed * PENALTY_FACTOR, LONGEST_PENALTY));
+    return true;
+}
