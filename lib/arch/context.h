@@ -12,11 +12,15 @@ struct context {
     _Atomic(void *) stack_pointer;
 };
 
+/* For the owner of a context to store while there is nothing to resume yet. */
+#define CONTEXT_UNSTARTED ((void *)1) /* NOLINT(performance-no-int-to-ptr) */
+
 /* Suspends the caller into `from`, and resumes `to`. */
 void btu_context_switch(struct context *from, void *to);
 
 /* Suspends the caller into `from`, and calls `entry` on a new stack with the default floating-point
  * control state. What `entry` returns is resumed: calls and returns stay paired, and so predicted.
+ * A NULL `stack_top` means the rest of the caller's stack.
  */
 void btu_context_start(struct context *from, void *stack_top, void *(*entry)(void *),
                        void *argument);
@@ -27,12 +31,11 @@ _Noreturn void btu_context_resume(void *to);
 /* Puts the default floating-point control state back. */
 void btu_context_reset_float(void);
 
-/* Where the frame pointer and the return address lie in a suspended context, in words. */
-#if defined(__x86_64__)
-enum { CONTEXT_FRAME_POINTER = 6, CONTEXT_RETURN_ADDRESS = 7 };
-#elif defined(__aarch64__)
-enum { CONTEXT_FRAME_POINTER = 20, CONTEXT_RETURN_ADDRESS = 21 };
-#else
+/* Calls `function` on the caller's stack, but so that unwinders take the suspended context for its
+ * caller. That context must stay suspended meanwhile. */
+void btu_context_call_as(void *suspended, void (*function)(void *), void *argument);
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
 #error "bthread-uring has a context switch for x86-64 and aarch64 only"
 #endif
 

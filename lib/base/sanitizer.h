@@ -34,6 +34,13 @@
 #define UNSANITIZED
 #endif
 
+/* For the part of such a function that is to be checked all the same. */
+#if BTU_ASAN || BTU_TSAN
+#define SANITIZED_APART OPAQUE
+#else
+#define SANITIZED_APART ALWAYS_INLINE
+#endif
+
 /* An ordering that ThreadSanitizer cannot see, as one made by the kernel. */
 static inline void sanitizer_release(void *address)
 {

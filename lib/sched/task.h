@@ -15,8 +15,20 @@ enum task_state_bits {
     TASK_INTERRUPT_PENDING = 1 << 3, /* for the next interruptible wait */
     TASK_CLAIMABLE = 1 << 4,         /* in a contested wait that nobody has won yet */
     TASK_INTERRUPTIBLE = 1 << 5,     /* an interrupt may win it */
-    TASK_HAS_JOINERS = 1 << 6,
-    TASK_HELD = 1 << 7, /* a lock: guards `joiners`, and keeps the bthread from ending */
+    TASK_HELD = 1 << 6, /* a lock: guards `joiners`, and keeps the bthread from ending */
+};
+
+/* In the bits that an attr's flags leave free. */
+enum task_flags {
+    TASK_STACK_TYPE_MASK = 7,
+    TASK_HAS_EXTRAS = 0x8000, /* has set fields that are zero in a free record */
+};
+
+/* Reasons to leave the short path when switching or ending. */
+enum task_care {
+    CARE_FLOATING_GUARD = 1 << 0, /* its stack has a guard only while it runs */
+    CARE_CPU_CLOCK = 1 << 1,      /* it has asked for its CPU time */
+    CARE_FORKED = 1 << 2,         /* it called fork, and this is the child */
 };
 
 enum task_kind {
@@ -50,7 +62,7 @@ struct timers;
 struct timer {
     struct wheel_entry entry;
     _Atomic(struct timers *) home; /* NULL unless pending */
-    /* Runs under the lock of `home`. Returns a task that it has claimed, or NULL. */
+    /* Runs under the lock of `home`, and clears `home`. Returns a task that it claimed, or NULL. */
     struct task *(*expire)(struct timer *);
     uint8_t clock;
 };
@@ -66,25 +78,25 @@ struct task {
     void *argument; /* later the result */
     uint32_t slot;
     uint16_t route; /* its tag, plus ROUTE_SPECIAL if not just any worker of the tag will do */
-    uint16_t flags; /* the attr's, and TASK_HAS_EXTRAS */
+    uint16_t flags; /* the attr's, and enum task_flags */
     uint8_t kind;
     uint8_t lane;
     uint8_t stack_class;
-    uint8_t stack_type;
+    uint8_t care; /* enum task_care; only the task itself changes it */
     _Atomic uint8_t wait_reason;
     bool contested; /* more than one party may try to end the present wait */
     int16_t outcome;
 
-    struct worker *worker; /* where it runs, or last ran */
+    struct worker *_Atomic worker; /* where it runs, or last ran */
     struct stack *stack;
-    struct joiner *joiners;
+    struct list *joiners; /* their links, chained by `next` */
     struct locals locals;
 
     struct timer timer;
     _Atomic uint32_t thread_word; /* what a waiter without a stack of its own sleeps on */
-    uint8_t home_node;            /* a topology index, if it has a node policy */
-    uint8_t node_policy;
-    uint64_t cpu_ns;
+    _Atomic uint8_t home_node;    /* a topology index, if it has a node policy */
+    _Atomic uint8_t node_policy;
+    _Atomic uint64_t cpu_ns;
 
     /* Zero unless TASK_HAS_EXTRAS. */
     char name[TASK_NAME_SIZE];
@@ -98,6 +110,11 @@ _Static_assert(offsetof(struct task, worker) == CACHE_LINE, "a start writes one 
 
 /* The caller's record, never NULL. It stays the same across parks. */
 struct task *btu_task_self(void);
+
+static inline struct worker *task_worker(const struct task *task)
+{
+    return load_relaxed(&task->worker);
+}
 
 /* The bthread_t of a live task; 0 for a plain pthread. */
 static inline uint64_t task_id(const struct task *task)

@@ -1,0 +1,108 @@
+#include "sched/spares.h"
+
+#include "base/settings.h"
+#include "sched/lot.h"
+#include "sched/runtime.h"
+#include "sched/worker.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Calls that block again and again should find their spares still there. */
+enum { SURPLUS_TICKS = 8 };
+
+void btu_watch_cpu_use(struct worker *worker, uint64_t now)
+{
+    struct worker_watch *watch = &worker->watch;
+    watch->is_off_cpu = false;
+    if (!watch->is_overdue)
+        return;
+    uint64_t cpu_ns = clock_ns(worker->cpu_clock);
+    watch->is_off_cpu =
+        watch->stalled_ticks && cpu_ns - watch->cpu_ns < (now - watch->cpu_read_at) / 4;
+    watch->cpu_ns = cpu_ns;
+    watch->cpu_read_at = now;
+}
+
+/* A worker that only waits for a CPU is not blocked. False if /proc cannot tell. */
+static bool is_runnable(const struct worker *worker)
+{
+    char text[128];
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)load_relaxed(&worker->thread_id));
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+static int count_blocked(const struct group *group)
+{
+    int blocked = 0;
+    for (int i = 0; i < runtime_worker_count(); i++) {
+        const struct worker *worker = btu_runtime.workers[i];
+        blocked += worker->group == group && worker->watch.is_off_cpu &&
+                   load_relaxed(&worker->on_duty) && !is_runnable(worker);
+    }
+    return blocked;
+}
+
+/* One that is not stuck in a task, so that the change takes effect. */
+static bool change_duty(struct group *group, bool on_duty)
+{
+    for (int i = 0; i < runtime_worker_count(); i++) {
+        struct worker *spare = btu_runtime.workers[i];
+        if (spare->group != group || !spare->is_spare || spare->watch.is_off_cpu ||
+            load_relaxed(&spare->on_duty) == on_duty)
+            continue;
+        atomic_store(&spare->on_duty, on_duty);
+        add_exclusive(&group->spares_on_duty, on_duty ? 1 : -1);
+        btu_lot_wake_worker(spare);
+        return true;
+    }
+    return false;
+}
+
+static int count_spares(void)
+{
+    int spares = 0;
+    for (int i = 0; i < runtime_worker_count(); i++)
+        spares += btu_runtime.workers[i]->is_spare;
+    return spares;
+}
+
+static void add_worker(struct group *group)
+{
+    struct tag *tag = group->tag;
+    if (load_relaxed(&tag->worker_count) < load_relaxed(&tag->concurrency)) {
+        btu_tag_add_worker(tag);
+        return;
+    }
+    int on_duty = load_relaxed(&group->spares_on_duty);
+    if (group->watch.blocked <= on_duty || count_blocked(group) <= on_duty ||
+        change_duty(group, true))
+        return;
+    if (count_spares() < btu_settings()->max_spares && btu_worker_start(group, true) == 0)
+        add_exclusive(&group->spares_on_duty, 1);
+}
+
+void btu_adjust_workforce(struct group *group)
+{
+    struct group_watch *watch = &group->watch;
+    bool has_surplus = load_relaxed(&group->spares_on_duty) > watch->blocked;
+    watch->surplus_ticks = has_surplus ? watch->surplus_ticks + 1 : 0;
+    if (watch->surplus_ticks >= SURPLUS_TICKS)
+        change_duty(group, false);
+
+    bool tasks_wait = watch->has_queued_tasks || group_has_mail(group);
+    if (tasks_wait && !load_relaxed(&group->census) && btu_runtime_trylock()) {
+        if (!runtime_is_stopped())
+            add_worker(group);
+        btu_runtime_unlock();
+    }
+}

@@ -1,0 +1,53 @@
+#include "sched/starved.h"
+
+#include "sched/ready.h"
+
+static struct spinlock lock;
+static struct list starved = LIST_INITIALIZER(starved);
+
+bool btu_stack_is_available(struct worker *worker, const struct task *task)
+{
+    struct stack *stack = stack_get(&worker->stack_cache, task->stack_class);
+    if (stack)
+        stack_put(&worker->stack_cache, stack);
+    return stack != NULL;
+}
+
+static void enlist(struct task *task)
+{
+    spin_lock(&lock);
+    list_push_back(&starved, &task->link);
+    spin_unlock(&lock);
+}
+
+void btu_wait_for_stack(struct task *task)
+{
+    bool is_first = atomic_fetch_add(&btu_runtime.starved_count, 1) == 0;
+    enlist(task);
+    if (is_first) /* a sleeper may have stacks in its cache */
+        btu_lot_wake_everyone();
+}
+
+void btu_retry_starved(struct worker *worker)
+{
+    spin_lock(&lock);
+    struct task *task = list_is_empty(&starved) ? NULL : task_of_link(starved.next);
+    if (task)
+        list_remove(&task->link);
+    spin_unlock(&lock);
+    if (!task)
+        return;
+    if (btu_stack_is_available(worker, task)) {
+        atomic_fetch_sub(&btu_runtime.starved_count, 1);
+        make_ready(worker, task, QUEUE_FRONT, true);
+    } else {
+        enlist(task);
+    }
+}
+
+void btu_forget_starved(void)
+{
+    spin_unlock(&lock);
+    list_init(&starved);
+    store_relaxed(&btu_runtime.starved_count, 0);
+}

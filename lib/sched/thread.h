@@ -1,0 +1,20 @@
+/* Starting the scheduler's pthreads. */
+#ifndef BTU_SCHED_THREAD_H
+#define BTU_SCHED_THREAD_H
+
+#include <pthread.h>
+
+enum thread_role {
+    THREAD_RUNS_USER_CODE, /* has the signal mask of the thread that started the runtime */
+    THREAD_IS_INTERNAL,    /* blocks all signals */
+};
+
+enum { THREAD_GUARD_SIZE = 64 * 1024 };
+
+void btu_thread_remember_signal_mask(void);
+
+/* Returns 0 or an errno value. */
+int btu_thread_start(pthread_t *thread, enum thread_role role, void *(*function)(void *),
+                     void *argument);
+
+#endif
