@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """Runs the workloads on this library and its peers, interleaved, and prints the comparison.
 
 A run of all the rows also rewrites its section of docs/performance.md, and the chart. brpc,

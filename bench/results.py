@@ -53,7 +53,7 @@ class Outcome:
         working = [series for series in self.series.get(runtime, []) if not series.error]
         rounds = max((len(series.samples) for series in working), default=0)
         kept = [series for series in working if rounds and len(series.samples) == rounds]
-        return min(kept, key=self.cost, default=None)
+        return min(kept, key=self.cost) if kept else None
 
     @property
     def ours(self) -> Optional[Series]:
@@ -63,7 +63,7 @@ class Outcome:
     def best_peer(self) -> Optional[str]:
         peers = {name: self.best_of(name) for name in self.series if name != self.row.subject}
         costs = {name: self.cost(series) for name, series in peers.items() if series}
-        return min(costs, key=lambda name: costs[name], default=None)
+        return min(costs, key=lambda name: costs[name]) if costs else None
 
     def ratio(self, peer: str = BEST) -> Optional[float]:
         """How many times as fast as that peer this library is."""

@@ -1,5 +1,5 @@
 # bthread-bench measures the shared library, as users get it. It borrows only the settings' syntax.
-EXTRA_PROGRAMS += tools/bthread-bench
+bin_PROGRAMS += tools/bthread-bench
 tools_bthread_bench_CPPFLAGS = $(AM_CPPFLAGS)
 tools_bthread_bench_LDADD = $(PUBLIC_LIB) -lm
 tools_bthread_bench_SOURCES = \

@@ -309,8 +309,11 @@ void steal_find_nodes(void *node_of_cpu)
         bthread_t task;
         must(bthread_start_background(&task, &attr, read_affinity, &cpus), "starting a bthread");
         must(bthread_join(task, NULL), "bthread_join");
-        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-            if (CPU_ISSET(cpu, &cpus))
-                nodes[cpu] = ids[i];
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+            if (!CPU_ISSET(cpu, &cpus))
+                continue;
+            expect(nodes[cpu] < 0, "the simulated nodes share CPUs; give each its own");
+            nodes[cpu] = ids[i];
+        }
     }
 }
