@@ -183,6 +183,18 @@ static struct steal_sample offer_probe(struct victim *victim)
     return sample;
 }
 
+/*
+ * Starts the thief idling afresh. It spins only where tasks have come soon after each other, hence
+ * two of them; and it must spin to notice a switching peer, and so to nap.
+ */
+static void rouse_thief(struct victim *victim)
+{
+    victim->probe.size = 0;
+    offer_probe(victim);
+    offer_probe(victim);
+    victim->probe.size = victim->run->working_set;
+}
+
 static void sample_state(struct victim *victim, enum idle_state state)
 {
     struct steal_run *run = victim->run;
@@ -190,20 +202,13 @@ static void sample_state(struct victim *victim, enum idle_state state)
     int taken = 0;
     do {
         touch(victim->probe.data, victim->probe.size);
-        /* A long touch outlasts the spin, so an empty task brings the thief back to it. */
-        if (state == IDLE_SPINNING && victim->probe.size > 0) {
-            victim->probe.size = 0;
-            offer_probe(victim);
-            victim->probe.size = run->working_set;
-        }
-        bool in_state = await_thief(victim, state);
-        /* Offered in any case: a thief that has run something starts idling afresh. */
-        struct steal_sample sample = offer_probe(victim);
-        sample.state = state;
-        if (in_state) {
-            run->samples[run->sample_count++] = sample;
-            taken++;
-        }
+        rouse_thief(victim);
+        if (!await_thief(victim, state))
+            continue;
+        struct steal_sample *sample = &run->samples[run->sample_count++];
+        *sample = offer_probe(victim);
+        sample->state = state;
+        taken++;
     } while (taken < STEAL_MAX_SAMPLES && now_ns() < end);
 }
 
@@ -241,7 +246,6 @@ static void *victim_main(void *arg)
     victim->probe.data = data;
     victim->probe.size = size;
     victim->run->local_touch_ns = local_touch_ns(&victim->probe);
-    offer_probe(victim); /* the thief's first task also has to find a stack */
     for (enum idle_state state = 0; state < IDLE_STATES; state++)
         sample_state(victim, state);
     if (data)
