@@ -1,6 +1,7 @@
 api_HEADERS += \
 	include/bthread/bthread.h \
 	include/bthread/butex.h \
+	include/bthread/cleanup.h \
 	include/bthread/condition_variable.h \
 	include/bthread/countdown_event.h \
 	include/bthread/errno.h \

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
+#include <bthread/cleanup.h>
 #include <bthread/condition_variable.h>
 #include <bthread/errno.h>
 #include <bthread/id.h>

@@ -103,6 +103,7 @@ struct task {
     size_t stack_size;
 
     void *sanitizer_fiber;
+    struct _pthread_cleanup_buffer *cleanups; /* the newest; see <bthread/cleanup.h> */
 } CACHE_ALIGNED;
 
 _Static_assert(sizeof(struct task) == TASK_RECORD_SIZE, "a million of them must stay small");
