@@ -17,6 +17,7 @@ LIBRARY_FILES += \
 	lib/sync/execq.c \
 	lib/sync/execq_tasks.c \
 	lib/sync/execq_tasks.h \
+	lib/sync/handle_list.c \
 	lib/sync/id.c \
 	lib/sync/id.h \
 	lib/sync/key.c
