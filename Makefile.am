@@ -77,6 +77,7 @@ include man/local.mk
 
 include tests/support/local.mk
 include tests/package/local.mk
+include tests/models/local.mk
 if HAVE_CRITERION
 include tests/base/local.mk
 include tests/numa/local.mk

@@ -1,6 +1,7 @@
 LIBRARY_FILES += \
 	lib/sync/barrier.c \
 	lib/sync/butex.c \
+	lib/sync/butex.h \
 	lib/sync/cond.c \
 	lib/sync/countdown.c \
 	lib/sync/lock.c \
