@@ -71,7 +71,9 @@ include lib/io/local.mk
 include tools/local.mk
 include tools/bench/local.mk
 include examples/local.mk
-include examples/kvd/local.mk
+if HAVE_ZLIB
+include examples/kvd-src/local.mk
+endif
 include bench/local.mk
 include man/local.mk
 
@@ -87,7 +89,9 @@ include tests/sync/local.mk
 include tests/api/local.mk
 include tests/io/local.mk
 include tests/tools/local.mk
+if HAVE_ZLIB
 include tests/kvd/local.mk
+endif
 include tests/life/local.mk
 endif
 

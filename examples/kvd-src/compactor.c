@@ -1,0 +1,91 @@
+/*
+ * Compaction: copy the oldest segment's live records to the end of the log, then remove it.
+ *
+ * The copies are ordinary commits, so a crash leaves at worst two equal records. Deletes are not
+ * copied: any value that one hides lies in the same segment, since no older one is left.
+ */
+#include <err.h>
+#include <linux/ioprio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shard.h"
+
+/* One step is all that compaction adds to a commit, or runs without parking or yielding. */
+enum { STEP_RECORDS = 128, STEP_BYTES = 32 << 10, RETRY_US = 10 * 1000 * 1000 };
+
+bool compaction_is_due(struct shard *shard)
+{
+    struct segment *oldest = STAILQ_FIRST(&shard->segments);
+
+    return oldest != shard->active && !shard->error &&
+           (oldest->number < shard->compact_below ||
+            shard->log_bytes > 2 * shard->live_bytes + shard->segment_size);
+}
+
+static int copy_step(struct shard *shard, struct segment *segment, struct log_reader *reader)
+{
+    struct write copies[STEP_RECORDS];
+    struct write_queue queue = STAILQ_HEAD_INITIALIZER(queue);
+    bthread_countdown_t done;
+    struct record record;
+    size_t stop = reader->at + STEP_BYTES;
+    int count = 0;
+
+    for (int i = 0; i < STEP_RECORDS && reader->at < stop && log_next(reader, &record); i++) {
+        struct location from = {segment, reader->at - record_size(&record), record_size(&record)};
+        if (!index_points_at(shard, record.key, from))
+            continue;
+        copies[count] = (struct write){.record = record, .from = from, .done = &done};
+        STAILQ_INSERT_TAIL(&queue, &copies[count], link);
+        shard->copied_bytes += from.size;
+        count++;
+    }
+    if (count == 0)
+        return bthread_yield();
+    bthread_countdown_init(&done, count);
+    writer_submit(shard, &queue, true);
+    bthread_countdown_wait(&done);
+    return copies[count - 1].error; /* errors stick, so the last tells of them all */
+}
+
+static bool compact(struct shard *shard, struct segment *segment)
+{
+    char *image = malloc(segment->end);
+    struct log_reader reader = segment_read(shard, segment, image, segment->end);
+    int error = 0;
+
+    while (!error && !reader.error && reader.at < reader.size)
+        error = bthread_stopped(bthread_self()) ? ESTOP : copy_step(shard, segment, &reader);
+    free(image);
+    if (!error && !reader.error && (error = segment_remove_oldest(shard, segment)) == 0)
+        return true;
+    if (error != ESTOP)
+        warnx("%s: offset %zu: cannot compact: %s", segment->name, reader.at,
+              error ? strerror(error) : reader.error);
+    return false;
+}
+
+/* NULL when it is time to stop. */
+static struct segment *await_work(struct shard *shard)
+{
+    bthread_mutex_lock(&shard->lock);
+    while (!bthread_stopped(bthread_self()) && !compaction_is_due(shard))
+        bthread_cond_wait(&shard->compactor_wanted, &shard->lock);
+    struct segment *oldest = STAILQ_FIRST(&shard->segments);
+    bthread_mutex_unlock(&shard->lock);
+    return bthread_stopped(bthread_self()) ? NULL : oldest;
+}
+
+void *compactor_main(void *arg)
+{
+    struct shard *shard = arg;
+    struct segment *segment;
+
+    /* The lowest best-effort level, since the idle class can starve. */
+    bthread_io_priority(IOPRIO_PRIO_VALUE(IOPRIO_CLASS_BE, 7));
+    while ((segment = await_work(shard)))
+        if (!compact(shard, segment) && !bthread_stopped(bthread_self()))
+            bthread_usleep(RETRY_US);
+    return NULL;
+}
