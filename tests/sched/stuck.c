@@ -1,0 +1,129 @@
+/* A worker that is stuck in one task holds no other back. The stuck task waits for the others. */
+#include "sched/helpers.h"
+
+#include <bthread/io.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static _Atomic long done, arrived;
+static int sockets[2];
+
+static void *sleep_once(void *unused)
+{
+    CHECK_OK(bthread_usleep(2000));
+    done++;
+    return unused;
+}
+
+static void *read_once(void *unused)
+{
+    char byte = 0;
+    CHECK_EQ(bthread_read(sockets[0], &byte, 1), 1);
+    done++;
+    return unused;
+}
+
+/* BTHREAD_NOSIGNAL keeps the caller, as a rule, on the worker where the child parks. */
+static void start_here(void *(*function)(void *))
+{
+    bthread_attr_t attr = BTHREAD_ATTR_NORMAL;
+    attr.flags |= BTHREAD_NOSIGNAL;
+    bthread_t id = 0;
+    CHECK_OK(bthread_start_urgent(&id, &attr, function, NULL));
+}
+
+static void *strand(void *blocks)
+{
+    start_here(sleep_once);
+    start_here(read_once);
+    start(increment, &done);
+    CHECK_EQ(write(sockets[1], "x", 1), 1);
+    if (*(bool *)blocks)
+        WAIT_UNTIL(done == 3);
+    else
+        spin_until(&done, 3);
+    return NULL;
+}
+
+static void *keep_busy(void *unused)
+{
+    arrived++;
+    while (done < 3)
+        bthread_yield();
+    return unused;
+}
+
+static void strand_beside(bool busy_peer, bool blocks)
+{
+    use_workers(2);
+    CHECK_OK(bthread_configure("max_spares", "0"));
+    CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+    for (int round = 0; round < 5; round++) {
+        done = arrived = 0;
+        bthread_t peer = busy_peer ? start(keep_busy, NULL) : 0;
+        spin_until(&arrived, busy_peer);
+        join(start_flagged(BTHREAD_PINNED, strand, &blocks));
+        if (peer)
+            join(peer);
+    }
+}
+
+Test(stuck, spinning_beside_an_idle_worker, .timeout = 60)
+{
+    strand_beside(false, false);
+}
+
+Test(stuck, blocked_beside_an_idle_worker, .timeout = 60)
+{
+    strand_beside(false, true);
+}
+
+Test(stuck, spinning_beside_a_busy_worker, .timeout = 60)
+{
+    strand_beside(true, false);
+}
+
+Test(stuck, blocked_beside_a_busy_worker_on_another_simulated_node, .timeout = 60)
+{
+    CHECK_OK(bthread_configure("topology", "0-1023;0-1023"));
+    strand_beside(true, true);
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *read_holding_mutex(void *unused)
+{
+    static char block[4096] __attribute__((aligned(4096)));
+    int fd = open("/proc/self/exe", O_RDONLY | O_DIRECT);
+    if (fd < 0)
+        fd = open("/proc/self/exe", O_RDONLY); /* this file system has no O_DIRECT */
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    CHECK_EQ(bthread_pread(fd, block, sizeof block, 0), sizeof block);
+    CHECK_EQ(block[1], 'E');
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+    CHECK_OK(close(fd));
+    done++;
+    return unused;
+}
+
+static void *block_on_mutex(void *unused)
+{
+    for (long round = 1; round <= 10; round++) {
+        start_here(read_holding_mutex);
+        CHECK_OK(pthread_mutex_lock(&mutex));
+        CHECK_OK(pthread_mutex_unlock(&mutex));
+        while (done < round)
+            bthread_yield();
+    }
+    return unused;
+}
+
+Test(stuck, on_a_pthread_mutex_that_a_reader_holds, .timeout = 60)
+{
+    if (BTU_TSAN)
+        cr_skip_test("ThreadSanitizer sees two fibers of one thread taking one mutex");
+    use_workers(1);
+    run(block_on_mutex, NULL);
+    CHECK_EQ(done, 10);
+}
