@@ -114,11 +114,10 @@ void btu_lot_broadcast(struct group *group, size_t tasks)
         !btu_futex_has_waitv() || !btu_ring_wakes_by_futex())
         return;
     spin_lock(&group->lot_lock);
-    for (struct worker *sleeper; (sleeper = latest_parked(group));) {
+    for (struct worker *sleeper; (sleeper = latest_parked(group));)
         list_as_spinning(sleeper);
-        atomic_fetch_add(&sleeper->wake_word, 1);
-    }
     spin_unlock(&group->lot_lock);
+    atomic_fetch_add(&group->wake_word, 1);
     btu_futex_wake(&group->wake_word);
     btu_count(COUNTER_WAKES, 1);
 }
@@ -180,16 +179,20 @@ void btu_lot_end_search(struct worker *worker)
         btu_lot_wake_thief(group, REACH_TAG);
 }
 
-/* Returns the value of the wake word. */
-static uint32_t prepare_sleep(struct worker *worker)
+static void prepare_sleep(struct worker *worker, struct futex_watch words[FUTEX_WATCH_MAX])
 {
     btu_timers_prepare_sleep(&worker->timers);
     btu_biased_lock_unbias(&worker->queue.lock);
-    return atomic_load(&worker->wake_word);
+    btu_lot_set_awake(worker, false);
+    words[0].word = &worker->wake_word;
+    words[1].word = &worker->group->wake_word;
+    for (int i = 0; i < FUTEX_WATCH_MAX; i++)
+        words[i].expected = atomic_load(words[i].word);
 }
 
 /* The status says asleep. Sleeps unless something has come for this worker alone. */
-static void sleep_unless_needed(struct worker *worker, uint32_t wake_count, uint64_t until)
+static void sleep_unless_needed(struct worker *worker, const struct futex_watch *words,
+                                uint64_t until)
 {
     if (inbox_has_mail(&worker->inbox) || runtime_is_stopped())
         return;
@@ -197,19 +200,18 @@ static void sleep_unless_needed(struct worker *worker, uint32_t wake_count, uint
         until = min_u64(until, monotonic_ns() + STACK_RETRY);
     uint64_t next_timer = btu_timers_next(&worker->timers);
     until = min_u64(until, next_timer);
-    struct futex_watch words[] = {{&worker->wake_word, wake_count}, {&worker->group->wake_word, 0}};
     RACE_POINT();
     if (ring_is_open(&worker->ring) && (next_timer != NEVER || ring_is_busy(&worker->ring)))
         btu_ring_sleep(&worker->ring, words, until);
     else
-        btu_futex_wait(words, ARRAY_LENGTH(words), (struct deadline){until, CLOCK_MONOTONIC});
+        btu_futex_wait(words, FUTEX_WATCH_MAX, (struct deadline){until, CLOCK_MONOTONIC});
 }
 
 void btu_lot_sleep(struct worker *worker, bool watch_peers)
 {
     struct group *group = worker->group;
-    uint32_t wake_count = prepare_sleep(worker);
-    btu_lot_set_awake(worker, false);
+    struct futex_watch words[FUTEX_WATCH_MAX];
+    prepare_sleep(worker, words);
 
     spin_lock(&group->lot_lock);
     enum worker_status status = watch_peers && !group->napper ? WORKER_NAPPING : WORKER_PARKED;
@@ -227,8 +229,7 @@ void btu_lot_sleep(struct worker *worker, bool watch_peers)
                   (!census_count(census, WORKER_SPINNING) && group_has_mail(group)) ||
                   (!census_has_searcher(census) && peers_may_have_tasks(worker, MAX_WORKERS));
     if (!needed)
-        sleep_unless_needed(worker, wake_count,
-                            status == WORKER_NAPPING ? monotonic_ns() + NAP : NEVER);
+        sleep_unless_needed(worker, words, status == WORKER_NAPPING ? monotonic_ns() + NAP : NEVER);
 
     if (load_acquire(&worker->status) != WORKER_SPINNING) {
         spin_lock(&group->lot_lock);
@@ -242,11 +243,11 @@ void btu_lot_sleep(struct worker *worker, bool watch_peers)
 
 void btu_lot_sleep_in_reserve(struct worker *worker)
 {
-    uint32_t wake_count = prepare_sleep(worker);
-    btu_lot_set_awake(worker, false);
+    struct futex_watch words[FUTEX_WATCH_MAX];
+    prepare_sleep(worker, words);
     atomic_store(&worker->status, WORKER_IN_RESERVE);
     if (!atomic_load(&worker->on_duty))
-        sleep_unless_needed(worker, wake_count, NEVER);
+        sleep_unless_needed(worker, words, NEVER);
     atomic_store(&worker->status, WORKER_RUNNING);
     btu_lot_set_awake(worker, true);
     btu_monitor_rouse();

@@ -24,8 +24,9 @@
  * worker clears a bit and wakes a worker there; that group's last searcher sets the bit again, and
  * then looks at the queues of the groups that have no idle worker.
  *
- * A sleeper reads its `wake_word` before it stores its status; a waker increments the word after
- * reading the status. So a wake that comes before the system call still ends it.
+ * A sleeper reads its own and its group's `wake_word` before it stores its status; a waker
+ * increments one of them after reading the status. So a wake that comes before the system call
+ * still ends it.
  */
 #ifndef BTU_SCHED_LOT_H
 #define BTU_SCHED_LOT_H

@@ -78,10 +78,24 @@ BTU_API int bthread_start_background(bthread_t *restrict id, const bthread_attr_
     return error;
 }
 
+/* A poll that is due waits until the child parks or ends, which in a chain of them is never. */
+enum { MOST_POLLS_PUT_OFF = 8 };
+
+static SLOW_PATH int yield_then_start_urgent(bthread_t *id, const bthread_attr_t *attr,
+                                             void *(*function)(void *), void *argument)
+{
+    btu_this_worker->polls_put_off = 0;
+    bthread_yield();
+    return bthread_start_urgent(id, attr, function, argument);
+}
+
 BTU_API int bthread_start_urgent(bthread_t *restrict id, const bthread_attr_t *restrict attr,
                                  void *(*function)(void *), void *restrict argument)
 {
     struct worker *worker = btu_this_worker;
+    if (likely(worker) && unlikely(!count_switch(worker)) &&
+        ++worker->polls_put_off > MOST_POLLS_PUT_OFF)
+        return yield_then_start_urgent(id, attr, function, argument);
     struct task *task = NULL;
     int error = create(worker, &task, id, attr, function, argument);
     if (unlikely(error))
@@ -92,7 +106,6 @@ BTU_API int bthread_start_urgent(bthread_t *restrict id, const bthread_attr_t *r
         make_ready(worker, task, QUEUE_FRONT, signals(task));
         return 0;
     }
-    count_switch(worker); /* a poll that is due comes when the child parks or ends */
     make_ready(worker, self, QUEUE_FRONT, signals(task));
     switch_to(worker, self, (struct turn){task, NULL});
     return 0;

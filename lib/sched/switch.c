@@ -98,9 +98,10 @@ static ALWAYS_INLINE struct departure leave_stack(struct worker *worker, struct 
                               stack != NULL};
 }
 
-static ALWAYS_INLINE bool can_inherit_stack(struct turn next, const struct stack *stack)
+static ALWAYS_INLINE bool can_inherit_stack(struct worker *worker, struct turn next,
+                                            const struct stack *stack)
 {
-    return !next.context && next.task &&
+    return stack->home == worker->stack_cache.node && !next.context && next.task &&
            load_relaxed(&next.task->context.stack_pointer) == CONTEXT_UNSTARTED &&
            next.task->kind == TASK_STACKED && next.task->stack_class == stack->size_class;
 }
@@ -116,7 +117,7 @@ static SANITIZED_APART struct departure run_on_this_stack(struct task *task)
         if (unlikely(!stack))
             return leave_stack(worker, NULL, SCHEDULERS_TURN);
         struct turn next = pick_next(worker);
-        if (!can_inherit_stack(next, stack))
+        if (!can_inherit_stack(worker, next, stack))
             return leave_stack(worker, stack, next);
         task = next.task;
         task->stack = stack;

@@ -71,6 +71,7 @@ struct worker {
     _Atomic uint64_t last_poll;
     uint64_t poll_period, buried_turn_at, low_turn_at, low_turn_began;
     bool woken_turn;
+    uint8_t polls_put_off;
 
     uint64_t spin_ns, loot_taken_at;
     uint32_t loot_count, victim_cursor;

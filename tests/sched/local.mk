@@ -1,7 +1,6 @@
 SUITES += tests/sched/suite
 tests_sched_suite_LDADD = $(SUITE_LIBS) -lm
-tests_sched_suite_SOURCES =
-tests_sched_suite_SOURCES += \
+tests_sched_suite_SOURCES = \
 	tests/sched/fairness.c \
 	tests/sched/helpers.h \
 	tests/sched/inspection.c \
