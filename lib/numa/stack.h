@@ -73,6 +73,7 @@ static inline struct stack *stack_get(struct stack_cache *cache, int size_class)
     if (unlikely(!stack))
         return btu_stack_get_slow(cache, size_class);
     bin->head = stack->next;
+    __builtin_prefetch(bin->head); /* after a burst, the next one is cold */
     bin->room++;
     return stack;
 }
