@@ -232,10 +232,14 @@ static void close_slab(struct pool *pool, struct pool_slab *slab)
     madvise(slab->start, slab_size(pool), MADV_DONTNEED);
 }
 
+static bool has_slab(const struct pool_depot *depot, enum slab_state state)
+{
+    return !list_is_empty(&depot->slabs[state]);
+}
+
 static struct pool_slab *first_slab(struct pool_depot *depot, enum slab_state state)
 {
-    struct list *head = &depot->slabs[state];
-    return list_is_empty(head) ? NULL : container_of(head->next, struct pool_slab, link);
+    return container_of(depot->slabs[state].next, struct pool_slab, link);
 }
 
 static void move_slab(struct pool_depot *depot, struct pool_slab *slab, enum slab_state state)
@@ -254,19 +258,18 @@ static void count_empty_slab_gone(struct pool_depot *depot)
 static struct pool_slab *find_slab(struct pool *pool, int node)
 {
     struct pool_depot *depot = pool->depots[node];
-    struct pool_slab *slab = first_slab(depot, SLAB_PARTIAL);
-    if (slab)
-        return slab;
-    slab = first_slab(depot, SLAB_EMPTY);
-    if (slab) {
+    if (!has_slab(depot, SLAB_PARTIAL) && has_slab(depot, SLAB_EMPTY)) {
         count_empty_slab_gone(depot);
-        move_slab(depot, slab, SLAB_PARTIAL);
-        return slab;
+        move_slab(depot, first_slab(depot, SLAB_EMPTY), SLAB_PARTIAL);
     }
+    if (has_slab(depot, SLAB_PARTIAL))
+        return first_slab(depot, SLAB_PARTIAL);
 
-    slab = first_slab(depot, SLAB_RELEASED);
-    if (slab)
+    struct pool_slab *slab = NULL;
+    if (has_slab(depot, SLAB_RELEASED)) {
+        slab = first_slab(depot, SLAB_RELEASED);
         list_remove(&slab->link);
+    }
     spin_unlock(&depot->lock);
     if (!slab)
         slab = create_slab(pool, node);
