@@ -10,12 +10,16 @@ section() {
     sed -n "/^\.SH $1\$/,/^\.SH /{/^\.SH /!p}" "$2"
 }
 
-declared_calls >declared
+{
+    declared_calls
+    sed -n 's/^#define \(bthread_[a-z_]*\)(.*/\1/p' "$top_srcdir"/include/bthread/*.h
+} | sort >declared
+
 for page in "$top_srcdir"/man/*.3; do
     "$top_srcdir/man/names" "$page" | sort | tee -a documented >named
 
     section SYNOPSIS "$page" | sed '/^\./d; s/\\f[BIRP]//g; s/\\-/-/g' >synopsis.c
-    run_cc -D_GNU_SOURCE -fsyntax-only -I"$top_srcdir/include" synopsis.c ||
+    run_cc -D_GNU_SOURCE -fsyntax-only -I"$top_srcdir/include" -xc <(grep -vF '/* macro */' synopsis.c) ||
         fail "the synopsis of $page disagrees with the headers"
     grep -oE '[a-z0-9_]+\([^*]' synopsis.c | sed 's/(.*//' | sort -u >shown
     same "the names of $page" named "its synopsis" shown
@@ -32,4 +36,10 @@ for page in "$top_srcdir"/man/*.[13]; do
     name=${page##*/}
     grep -qF "${name%.*} (${name##*.})" <(sed 's/\\-/-/g' "$top_srcdir/man/bthread.7") ||
         fail "bthread(7) does not point to $name"
+done
+
+settings=$("$top_builddir/tools/bthread-info" | awk '$1 ~ /^BTHREAD_/ { print $1 }')
+[[ -n $settings ]] || fail "bthread-info lists no settings"
+for setting in $settings; do
+    grep -qF "\\fB$setting\\fR" "$top_srcdir/man/bthread.7" || fail "bthread(7) lacks $setting"
 done

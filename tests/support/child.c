@@ -105,7 +105,7 @@ child_t run_program(const char *const argv[])
     return run_in_child(execute, (void *)argv);
 }
 
-/* Every test program sits two folders below the top of the build tree. */
+/* Every test program sits below tests/ in the build tree. */
 const char *build_path(const char *relative)
 {
     static char paths[64][PATH_MAX];
@@ -113,11 +113,11 @@ const char *build_path(const char *relative)
 
     char *top = realpath("/proc/self/exe", NULL);
     CHECK(top != NULL);
-    for (int level = 0; level < 3; level++) {
-        char *slash = strrchr(top, '/');
-        CHECK(slash != NULL);
-        *slash = '\0';
-    }
+    char *last = NULL;
+    for (char *at = top; (at = strstr(at, "/tests/")); at++)
+        last = at;
+    CHECK(last != NULL);
+    *last = '\0';
 
     char *path = paths[used++ % 64];
     CHECK_LT(snprintf(path, PATH_MAX, "%s/%s", top, relative), PATH_MAX);

@@ -21,7 +21,14 @@ TEST_ENVIRONMENT = top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_buildd
 	CC='$(CC)' CXX='$(CXX)' PKG_CONFIG='$(PKG_CONFIG)' \
 	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)'
 
-PHONY_TARGETS += check-programs coverage
+RUN_TESTS = $(TEST_ENVIRONMENT) $(top_srcdir)/tests/support/run-tests $(SUITES) -- $(SHELL_CHECKS)
+
+PHONY_TARGETS += check-only check-programs coverage
+
+# Runs the tests as they are, without building anything.
+check-only:
+	@$(RUN_TESTS)
+
 check-programs: all $(check_PROGRAMS) $(SUITES)
 
 coverage: check
@@ -29,7 +36,7 @@ coverage: check
 
 if HAVE_CRITERION
 check-local: check-programs
-	@$(TEST_ENVIRONMENT) $(top_srcdir)/tests/support/run-tests $(SUITES) -- $(SHELL_CHECKS)
+	@$(RUN_TESTS)
 else
 check-local:
 	@echo "The tests need Criterion (Debian: libcriterion-dev): install it and configure again." >&2
