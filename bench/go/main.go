@@ -59,10 +59,24 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+var epoch = time.Now()
+
+// spin is spin_ns of samples.h. The test is apart from the loop so that it is inlined.
 func spin(duration time.Duration) {
 	if duration > 0 {
-		for start := time.Now(); time.Since(start) < duration; {
+		keepCPU(duration)
+	}
+}
+
+func keepCPU(duration time.Duration) {
+	const longestStep = 2 * time.Microsecond
+	for last := time.Since(epoch); duration > 0; {
+		step := time.Since(epoch) - last
+		last += step
+		if step > longestStep {
+			step = longestStep
 		}
+		duration -= step
 	}
 }
 

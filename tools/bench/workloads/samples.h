@@ -28,13 +28,20 @@ static inline struct timespec to_timespec(int64_t ns)
     return time;
 }
 
-/* Stands for computing: keeps the CPU without calling the runtime. */
+/*
+ * Stands for computing: keeps the CPU without calling the runtime. A gap in the clock's readings is
+ * time off the CPU and does not count, or more threads than CPUs would seem to do more work.
+ */
 static inline void spin_ns(int64_t duration)
 {
+    enum { LONGEST_STEP_NS = 2000 };
     if (duration <= 0)
         return;
-    for (int64_t end = now_ns() + duration; now_ns() < end;)
-        continue;
+    for (int64_t last = now_ns(); duration > 0;) {
+        int64_t step = now_ns() - last;
+        last += step;
+        duration -= step < LONGEST_STEP_NS ? step : (int64_t)LONGEST_STEP_NS;
+    }
 }
 
 /* Gives 31 bits. */
