@@ -2,16 +2,11 @@
 
 #include "base/futex.h"
 #include "base/settings.h"
+#include "numa/valgrind.h"
 #include "uring/service_thread.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-
-#ifdef HAVE_VALGRIND_VALGRIND_H
-#include <valgrind/valgrind.h>
-#else
-#define RUNNING_ON_VALGRIND 0
-#endif
 
 enum { OPCODES = 64 };
 

@@ -4,6 +4,7 @@
 
 #include <bthread/errno.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -21,9 +22,20 @@ static void confine_iowq(struct ring *ring, const cpu_set_t *node_cpus)
         io_uring_register_iowq_aff(&ring->uring, sizeof(*node_cpus), node_cpus);
 }
 
+/* Rings keep to the lower half of a small RLIMIT_NOFILE, so that the program can open files. */
+static bool descriptors_are_scarce(void)
+{
+    struct rlimit limit;
+    int lowest_free = eventfd(0, EFD_CLOEXEC);
+    if (lowest_free < 0)
+        return true;
+    close(lowest_free);
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)lowest_free >= limit.rlim_cur / 2;
+}
+
 void btu_ring_open(struct ring *ring, const cpu_set_t *node_cpus)
 {
-    if (!btu_ring_backend_is_io_uring())
+    if (!btu_ring_backend_is_io_uring() || descriptors_are_scarce())
         return;
     ring->eventfd = -1;
     if (!btu_ring_wakes_by_futex()) {
