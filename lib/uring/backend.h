@@ -14,6 +14,9 @@ enum {
     RING_ENTER_NO_IOWAIT = 1 << 7,
 };
 
+/* Kernel threads for a worker's blocking operations, such as fsync. */
+enum { RING_IOWQ_THREADS = 16 };
+
 /* Probes, unless that has been done. An errno value only if io_uring is demanded and denied. */
 int btu_ring_backend_init(void);
 

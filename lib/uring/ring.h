@@ -16,9 +16,6 @@
 #include "uring/fixed.h"
 #include "uring/request.h"
 
-/* Kernel threads for a worker's blocking operations, such as fsync. */
-enum { RING_IOWQ_THREADS = 16 };
-
 /* The operation through which wakers end the owner's sleep, and the timeout linked to it. */
 struct ring_alarm {
     uint64_t id;       /* its user_data; 0 once it has ended or is being cancelled */

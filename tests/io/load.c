@@ -1,0 +1,328 @@
+/* Many requests, few resources, stuck workers and signals. */
+#include "base/sanitizer.h"
+#include "io/fixture.h"
+#include "uring/backend.h"
+#include "uring/helpers.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+TestSuite(load, .init = enter_scratch, .fini = leave_scratch, .timeout = 60);
+
+/* ThreadSanitizer is slow with thousands of fibers, and has a limit. */
+enum { CROWD_DIVISOR = BTU_TSAN ? 10 : 1 };
+
+static struct pair pair;
+static int file;
+static atomic_int finished;
+
+static void *read_to_end_of_file(void *unused)
+{
+    char byte;
+    CHECK_EQ(bthread_read(pair.near, &byte, 1), 0);
+    finished++;
+    return unused;
+}
+
+enum { READERS = 5000 / CROWD_DIVISOR };
+
+static void *hang_up_on_all(void *unused)
+{
+    await_in_flight(READERS);
+    CHECK_OK(shutdown(pair.far, SHUT_WR));
+    return unused;
+}
+
+Test(load, more_reads_than_the_completion_queue_holds_end_at_once)
+{
+    use_workers("1");
+    pair = unix_pair(SOCK_STREAM);
+    bthread_t closer = spawn(hang_up_on_all, NULL);
+    run_bthreads(READERS, read_to_end_of_file);
+    join(closer);
+    CHECK_EQ(finished, READERS);
+    CHECK_EQ(counter("io_inflight"), 0);
+}
+
+static int *sockets, socket_count;
+
+static void *read_own_socket(void *index)
+{
+    char byte;
+    CHECK_EQ(bthread_recv(sockets[(uintptr_t)index], &byte, 1, 0), 1);
+    return NULL;
+}
+
+static void *count_threads_then_send(void *unused)
+{
+    await_in_flight((uint64_t)socket_count);
+    CHECK_EQ(count_threads("bthread-poller", NULL), 1);
+    CHECK_EQ(count_threads("bthread-helper", NULL), 0);
+    for (int i = 0; i < socket_count; i++)
+        CHECK_EQ(write(sockets[i], "x", 1), 1);
+    return unused;
+}
+
+Test(load, idle_sockets_share_one_thread_in_the_fallback)
+{
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = limit.rlim_max;
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
+    CHECK_OK(bthread_configure("io", "threads"));
+    socket_count = (int)min_u64(10000 / CROWD_DIVISOR, limit.rlim_max - 64) & ~1;
+    sockets = calloc((size_t)socket_count, sizeof(*sockets));
+    for (int i = 0; i < socket_count; i += 2)
+        CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, &sockets[i]));
+    bthread_t sender = spawn(count_threads_then_send, NULL);
+    run_bthreads((size_t)socket_count, read_own_socket);
+    join(sender);
+}
+
+static cpu_set_t worker_cpus;
+static pid_t worker_thread;
+
+static void *write_and_sync(void *index)
+{
+    if (!index) {
+        CHECK_OK(sched_getaffinity(0, sizeof(worker_cpus), &worker_cpus));
+        worker_thread = gettid();
+    }
+    CHECK_EQ(bthread_pwrite(file, "x", 1, (off_t)(uintptr_t)index), 1);
+    CHECK_OK(bthread_fdatasync(file));
+    return NULL;
+}
+
+static void check_affinity(pid_t thread)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(thread, sizeof(cpus), &cpus) == 0) /* else it has just retired */
+        CHECK(CPU_EQUAL(&cpus, &worker_cpus));
+}
+
+/* The only worker is on the first of two simulated nodes, if there are two CPUs. */
+Test(load, syncing_writers_stay_under_the_thread_caps_and_on_their_node)
+{
+    CHECK_OK(sched_getaffinity(0, sizeof(worker_cpus), &worker_cpus));
+    int first = 0;
+    while (!CPU_ISSET(first, &worker_cpus))
+        first++;
+    char topology[64];
+    snprintf(topology, sizeof(topology), "%d;%d-1023", first, first + 1);
+    CHECK_OK(bthread_configure("topology", topology) | bthread_configure("pin", "node"));
+    CHECK_OK(bthread_configure("max_spares", "0"));
+    use_workers("1");
+    file = pattern_file(BLOCK, 0);
+    run_bthreads(2000 / CROWD_DIVISOR, write_and_sync);
+
+    char own_threads[32];
+    int kernel_threads = count_threads("iou-wrk", NULL);
+    CHECK_LE(kernel_threads, 2 * RING_IOWQ_THREADS);
+    CHECK_EQ(kernel_threads > 0, uses_ring());
+    CHECK_LE(count_threads("bthread-helper", NULL), HELPERS_MAX);
+    snprintf(own_threads, sizeof(own_threads), "iou-wrk-%d", worker_thread);
+    count_threads(own_threads, check_affinity);
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *block_on_the_mutex(void *unused)
+{
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+    return unused;
+}
+
+static void read_while_holding_the_mutex(void)
+{
+    char *buffer = pattern_buffer(BLOCK);
+    file = pattern_file(BLOCK, O_DIRECT);
+    for (int round = 0; round < 5; round++) {
+        CHECK_OK(pthread_mutex_lock(&mutex));
+        bthread_t neighbour = spawn(block_on_the_mutex, NULL);
+        CHECK_EQ(bthread_pread(file, buffer, BLOCK, 0), BLOCK);
+        CHECK_OK(pthread_mutex_unlock(&mutex));
+        join(neighbour);
+    }
+    free(buffer);
+}
+
+Test(load, a_read_finishes_while_a_neighbour_blocks_its_worker)
+{
+    use_workers("1");
+    run_bthread(read_while_holding_the_mutex);
+}
+
+static void *receive_then_finish(void *unused)
+{
+    char byte;
+    CHECK_EQ(bthread_recv(pair.near, &byte, 1, 0), 1);
+    finished++;
+    return unused;
+}
+
+static void *spin_beside_a_receive(void *unused)
+{
+    bthread_t id;
+    int64_t start = monotonic_ns();
+    CHECK_OK(bthread_start_urgent(&id, NULL, receive_then_finish, NULL));
+    CHECK_EQ(write(pair.far, "x", 1), 1);
+    while (!finished)
+        CHECK_LT(elapsed_us(start), 20000000);
+    return unused;
+}
+
+Test(load, a_receive_finishes_while_its_worker_spins)
+{
+    use_workers("2");
+    pair = unix_pair(SOCK_STREAM);
+    bthread_attr_t pinned = {.flags = BTHREAD_PINNED, .tag = BTHREAD_TAG_INVALID};
+    bthread_t id;
+    CHECK_OK(bthread_start_background(&id, &pinned, spin_beside_a_receive, NULL));
+    join(id);
+}
+
+static atomic_int signals_seen;
+
+static void count_signal(int signal)
+{
+    (void)signal;
+    signals_seen++;
+}
+
+static void *use_disk_and_sockets(void *index)
+{
+    _Alignas(BLOCK) char buffer[BLOCK];
+    struct pair own = unix_pair(SOCK_STREAM);
+    while (signals_seen < 30) {
+        struct timespec deadline = deadline_in_us(CLOCK_MONOTONIC, 500);
+        CHECK_OK(bthread_io_deadline(CLOCK_MONOTONIC, &deadline));
+        CHECK_ERRNO(bthread_recv(own.near, buffer, 1, 0), ETIMEDOUT);
+        CHECK(deadline_passed(CLOCK_MONOTONIC, &deadline));
+        size_t offset = (uintptr_t)index * BLOCK;
+        CHECK_EQ(bthread_pread(file, buffer, BLOCK, (off_t)offset), BLOCK);
+        CHECK(has_pattern(buffer, BLOCK, offset));
+        CHECK_OK(bthread_fdatasync(file));
+    }
+    return NULL;
+}
+
+static void send_sigprof(pid_t thread)
+{
+    tgkill(getpid(), thread, SIGPROF);
+}
+
+static void *signal_all_threads(void *unused)
+{
+    for (; signals_seen < 30; nap_us(1000))
+        count_threads("bthread", send_sigprof);
+    return unused;
+}
+
+Test(load, signals_neither_end_waits_nor_lose_io)
+{
+    pthread_t sender;
+    file = pattern_file(4 * BLOCK, O_DIRECT);
+    CHECK_OK(sigaction(SIGPROF, &(struct sigaction){.sa_handler = count_signal}, NULL));
+    CHECK_OK(pthread_create(&sender, NULL, signal_all_threads, NULL));
+    run_bthreads(4, use_disk_and_sockets);
+    CHECK_OK(pthread_join(sender, NULL));
+}
+
+static void *send_soon(void *unused)
+{
+    CHECK_OK(bthread_usleep(2000));
+    CHECK_EQ(bthread_write(pair.far, "x", 1), 1);
+    return unused;
+}
+
+static void use_a_file_and_a_socket(void)
+{
+    char byte;
+    bthread_t sender = spawn(send_soon, NULL);
+    CHECK_EQ(bthread_read(pair.near, &byte, 1), 1);
+    join(sender);
+    CHECK_EQ(bthread_pwrite(file, "x", 1, 0), 1);
+    CHECK_OK(bthread_fsync(file));
+}
+
+static void use_them_without_descriptors(void)
+{
+    use_a_file_and_a_socket();
+    CHECK_ERRNO(bthread_open(".", O_RDONLY), EMFILE);
+    CHECK_OK(bthread_fstatat(AT_FDCWD, ".", &(struct stat){0}, 0));
+}
+
+Test(load, no_descriptor_to_spare)
+{
+    struct rlimit before;
+    pair = unix_pair(SOCK_STREAM);
+    file = pattern_file(0, 0);
+    CHECK_OK(getrlimit(RLIMIT_NOFILE, &before));
+    CHECK_OK(bthread_configure("io", "auto"));
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, before.rlim_max}));
+    run_bthread(use_them_without_descriptors);
+    CHECK_OK(setrlimit(RLIMIT_NOFILE, &before));
+}
+
+Test(load, io_uring_denied_after_the_start)
+{
+    pair = unix_pair(SOCK_STREAM);
+    file = pattern_file(0, 0);
+    run_bthread(use_a_file_and_a_socket);
+    CHECK_OK(deny_features("io_uring", EPERM));
+    run_bthread(use_a_file_and_a_socket);
+}
+
+static void use_own_descriptors(void *inherited)
+{
+    CHECK_OK(bthread_close(*(int *)inherited)); /* the parent's reader is not here to wait for */
+    pair = unix_pair(SOCK_STREAM);
+    run_bthread(use_a_file_and_a_socket);
+}
+
+Test(load, a_forked_child_leaves_the_parents_io_alone)
+{
+    if (BTU_TSAN)
+        cr_skip_test("ThreadSanitizer cannot start threads after a fork");
+    pair = unix_pair(SOCK_STREAM);
+    file = pattern_file(0, 0);
+    run_bthread(use_a_file_and_a_socket);
+    bthread_t reader = spawn(receive_then_finish, NULL);
+    await_in_flight(1);
+    CHECK_CHILD_OK(run_in_child(use_own_descriptors, &pair.near));
+    CHECK_EQ(finished, 0);
+    CHECK_EQ(write(pair.far, "x", 1), 1);
+    join(reader);
+}
+
+static void take_each_route(void)
+{
+    char *buffer = pattern_buffer(BLOCK);
+    int direct = pattern_file(BLOCK, O_DIRECT);
+    const char *parked = uses_ring() ? "io_ring" : "io_helper";
+    file = pattern_file(BLOCK, 0);
+    CHECK_EQ(bthread_pread(file, buffer, BLOCK, 0), BLOCK);
+    CHECK_EQ(bthread_pwrite(file, buffer, BLOCK, 0), BLOCK);
+    CHECK_EQ(counter("io_inline"), 2);
+    CHECK_EQ(counter(parked), 0);
+    CHECK_OK(bthread_fdatasync(file));
+    CHECK_EQ(bthread_pread(direct, buffer, BLOCK, 0), BLOCK);
+    CHECK_EQ(counter(parked), 2);
+    /* A fast disk can finish a cold read while it is being tried. */
+    for (int tries = 0; counter(parked) == 2; tries++) {
+        CHECK_LT(tries, 1000);
+        evict(file, 0, 0);
+        CHECK_EQ(bthread_pread(file, buffer, BLOCK, 0), BLOCK);
+    }
+    free(buffer);
+}
+
+Test(load, only_what_waits_leaves_the_worker)
+{
+    if (!scratch_is_on_disk())
+        cr_skip_test("TMPDIR is not on ext4 or XFS");
+    run_bthread(take_each_route);
+}
