@@ -60,6 +60,20 @@ static void add_leak_root(const void *start, size_t size)
 static void remove_leak_root(const void *start, size_t size)
     __attribute__((weakref("__lsan_unregister_root_region")));
 
+static void *keep_reachable(void *memory, size_t size)
+{
+    if (memory && add_leak_root)
+        add_leak_root(memory, size);
+    return memory;
+}
+
+static void unmap(void *memory, size_t size)
+{
+    if (memory && remove_leak_root)
+        remove_leak_root(memory, size);
+    btu_node_unmap(memory, size);
+}
+
 static size_t slab_size(const struct pool *pool)
 {
     return pool->slab_mask + 1;
@@ -90,7 +104,7 @@ bool btu_depots_create(struct pool *pool)
     if (!pool->depots)
         return false;
     for (int node = 0; node < node_count(); node++) {
-        struct pool_depot *depot = btu_node_map(sizeof *depot, node);
+        struct pool_depot *depot = keep_reachable(btu_node_map(sizeof *depot, node), sizeof *depot);
         if (!depot) {
             btu_depots_destroy(pool);
             return false;
@@ -113,13 +127,11 @@ static void destroy_depot(struct pool *pool, struct pool_depot *depot)
     for (int state = 0; state < SLAB_STATES; state++) {
         LIST_FOR_EACH (link, &depot->slabs[state]) {
             struct pool_slab *slab = container_of(link, struct pool_slab, link);
-            if (remove_leak_root)
-                remove_leak_root(slab->start, slab_size(pool));
-            btu_node_unmap(slab->start, slab_size(pool));
+            unmap(slab->start, slab_size(pool));
             free(slab);
         }
     }
-    btu_node_unmap(depot, sizeof *depot);
+    unmap(depot, sizeof *depot);
 }
 
 void btu_depots_destroy(struct pool *pool)
@@ -191,16 +203,14 @@ static struct pool_slab *create_slab(struct pool *pool, int node)
     struct pool_slab *slab = calloc(1, sizeof *slab + (end + 63) / 64 * sizeof(uint64_t));
     if (!slab)
         return NULL;
-    slab->start = btu_node_map_aligned(slab_size(pool), node);
+    slab->start = keep_reachable(btu_node_map_aligned(slab_size(pool), node), slab_size(pool));
     if (!slab->start || !publish(pool, slab)) {
-        btu_node_unmap(slab->start, slab_size(pool));
+        unmap(slab->start, slab_size(pool));
         free(slab);
         return NULL;
     }
     if (pool->trimmed) /* or khugepaged would fill the released slabs in again */
         madvise(slab->start, slab_size(pool), MADV_NOHUGEPAGE);
-    if (add_leak_root)
-        add_leak_root(slab->start, slab_size(pool));
     for (uint32_t position = pool->first_position; position < end; position++)
         mark_free(slab, position);
     return slab;

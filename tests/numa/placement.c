@@ -1,4 +1,5 @@
 /* Where bthreads run. On a machine with several nodes, the kernel confirms it. */
+#include "base/sanitizer.h"
 #include "numa/common.h"
 #include "numa/topology.h"
 
@@ -44,7 +45,7 @@ static uint64_t counter(const char *name)
     return value;
 }
 
-TestSuite(placement, .timeout = 120);
+TestSuite(placement, .timeout = 60);
 
 /* A bound bthread, and a partner on the other node that wakes it by one route after another. */
 enum { WAKE_ROUNDS = 12 };
@@ -288,7 +289,8 @@ static void run_without_numa_calls(void *error)
     CHECK_OK(bthread_join(start_on(nodes[0], BTHREAD_NODE_BIND, work_at_home, NULL), NULL));
 }
 
-Test(placement, denied_numa_calls_change_nothing_and_print_nothing)
+/* ThreadSanitizer cannot start threads in the child of a threaded process. */
+Test(placement, denied_numa_calls_change_nothing_and_print_nothing, .disabled = BTU_TSAN)
 {
     static int errors[] = {EPERM, ENOSYS};
     for (int i = 0; i < 2; i++) {

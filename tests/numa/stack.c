@@ -19,7 +19,7 @@ enum { MANY = 2000 };
 static struct stack_cache cache;
 static struct stack *stacks[MANY];
 
-TestSuite(stack, .timeout = 120);
+TestSuite(stack, .timeout = 60);
 
 /* The kernel reads the byte, and so reports a fault instead of raising it. */
 static bool is_readable(const char *address)
