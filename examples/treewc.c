@@ -29,7 +29,7 @@ struct entry {
 
 static atomic_ullong total_lines, total_bytes, total_files;
 static atomic_int exit_status;
-static bthread_countdown_t directories;
+static bthread_countdown_t unfinished; /* entries */
 /* Apart, so that directories cannot take all the descriptors that their files need. */
 static bthread_sem_t directory_slots, file_slots;
 
@@ -63,6 +63,13 @@ static void read_file(int fd, const char *path)
     total_bytes += (size_t)bytes;
 }
 
+static void finish(struct entry *entry, bthread_sem_t *slots)
+{
+    free(entry);
+    bthread_sem_post(slots);
+    bthread_countdown_signal(&unfinished, 1);
+}
+
 static void *count_file(void *argument)
 {
     struct entry *file = argument;
@@ -76,8 +83,7 @@ static void *count_file(void *argument)
         bthread_close(fd);
     }
     total_files++;
-    bthread_sem_post(&file_slots);
-    free(file);
+    finish(file, &file_slots);
     return NULL;
 }
 
@@ -90,6 +96,7 @@ static bool start(void *(*function)(void *), struct directory *parent, const cha
     size_t length = strlen(path), size = length + strlen(name) + sizeof("/");
     struct entry *entry = malloc(sizeof(*entry) + size);
     int error = ENOMEM;
+    bthread_countdown_add(&unfinished, 1);
     if (entry) {
         bool needs_slash = length > 0 && path[length - 1] != '/';
         snprintf(entry->path, size, "%s%s%s", path, needs_slash ? "/" : "", name);
@@ -101,15 +108,9 @@ static bool start(void *(*function)(void *), struct directory *parent, const cha
     if (error) {
         report(entry ? entry->path : name, error);
         free(entry);
+        bthread_countdown_signal(&unfinished, 1);
     }
     return !error;
-}
-
-static void start_directory(const char *path, const char *name)
-{
-    bthread_countdown_add(&directories, 1);
-    if (!start(walk_directory, NULL, path, name))
-        bthread_countdown_signal(&directories, 1);
 }
 
 static void start_file(struct directory *parent, const char *path, const char *name)
@@ -136,7 +137,7 @@ static void visit(struct directory *directory, const char *path, const struct di
     if (type == DT_REG)
         start_file(directory, path, name);
     else if (type == DT_DIR && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-        start_directory(path, name);
+        start(walk_directory, NULL, path, name);
 }
 
 /* A path too long for one call is opened in two parts. */
@@ -185,9 +186,7 @@ static void *walk_directory(void *argument)
         bthread_countdown_wait(&directory.files);
         bthread_close(directory.fd);
     }
-    bthread_sem_post(&directory_slots);
-    free(entry);
-    bthread_countdown_signal(&directories, 1);
+    finish(entry, &directory_slots);
     return NULL;
 }
 
@@ -210,8 +209,8 @@ int main(int argc, char **argv)
         return wants_help ? EXIT_SUCCESS : 2;
     }
     share_descriptors();
-    start_directory("", argv[1]);
-    bthread_countdown_wait(&directories);
+    start(walk_directory, NULL, "", argv[1]);
+    bthread_countdown_wait(&unfinished);
 
     printf("%llu %llu %llu\n", total_lines, total_bytes, total_files);
     if (fflush(stdout) != 0)
