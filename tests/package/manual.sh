@@ -21,7 +21,7 @@ for page in "$top_srcdir"/man/*.3; do
     section SYNOPSIS "$page" | sed '/^\./d; s/\\f[BIRP]//g; s/\\-/-/g' >synopsis.c
     run_cc -D_GNU_SOURCE -fsyntax-only -I"$top_srcdir/include" -xc <(grep -vF '/* macro */' synopsis.c) ||
         fail "the synopsis of $page disagrees with the headers"
-    grep -oE '[a-z0-9_]+\([^*]' synopsis.c | sed 's/(.*//' | sort -u >shown
+    grep -oE '[a-z0-9_]+\(([^*]|$)' synopsis.c | sed 's/(.*//' | sort -u >shown
     same "the names of $page" named "its synopsis" shown
 
     section DESCRIPTION "$page" | grep -oE '[a-z0-9_]+' | sort -u | comm -12 - named >described

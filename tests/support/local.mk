@@ -29,7 +29,7 @@ PHONY_TARGETS += check-only check-programs coverage
 check-only:
 	@$(RUN_TESTS)
 
-check-programs: all $(check_PROGRAMS) $(SUITES)
+check-programs: all-am $(check_PROGRAMS) $(SUITES)
 
 coverage: check
 	@$(top_srcdir)/tests/support/coverage '$(abs_top_srcdir)'
