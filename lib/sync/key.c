@@ -6,7 +6,7 @@
  * visits no table.
  */
 #include "base/spin.h"
-#include "sched/task.h"
+#include "sched/types.h"
 
 #include <bthread/bthread.h>
 #include <bthread/unstable.h>
@@ -49,6 +49,14 @@ static _Atomic uint32_t versions[MAX_KEYS];
 static struct destructor destructors[MAX_KEYS];
 static pthread_key_t pthread_exit_hook;
 
+/* btu_task_self, without the call when on a worker. */
+static ALWAYS_INLINE struct task *task_self_inline(void)
+{
+    struct worker *worker = btu_this_worker;
+    struct task *task = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    return likely(task) ? task : btu_task_self();
+}
+
 static bool key_exists(bthread_key_t key)
 {
     return key.index < MAX_KEYS && key.version % 2 == 1 &&
@@ -72,33 +80,34 @@ static struct keytable *table_with_room(struct keytable *table, uint32_t index)
     return table;
 }
 
-static void run_destructor(uint32_t index, struct entry entry)
+/* Returns whether there was one. */
+static bool run_destructor(uint32_t index, struct entry entry)
 {
     plain_destructor *plain = load_acquire(&destructors[index].plain);
     extended_destructor *extended = load_acquire(&destructors[index].extended);
     const void *arg = load_acquire(&destructors[index].arg);
     /* Checked after the loads, which may have seen a newer key's destructor. */
     if (!key_exists((bthread_key_t){index, entry.version}))
-        return;
+        return false;
     if (plain)
         plain(entry.value);
     else if (extended)
         extended(entry.value, arg);
+    return plain || extended;
 }
 
-/* Returns whether it found a value. A destructor may set keys, and so move the table. */
+/* Returns whether a destructor ran. One may set keys, and so move the table. */
 static bool destroy_values(struct locals *locals)
 {
-    bool found = false;
+    bool ran = false;
     for (uint32_t index = 0;; index++) {
         struct keytable *table = locals->keytable;
         if (index == table->capacity)
-            return found;
+            return ran;
         struct entry entry = table->entries[index];
         if (entry.value) {
             table->entries[index].value = NULL;
-            run_destructor(index, entry);
-            found = true;
+            ran |= run_destructor(index, entry);
         }
     }
 }
@@ -279,10 +288,11 @@ BTU_API int bthread_key_delete(bthread_key_t key)
     return atomic_compare_exchange_strong(&versions[key.index], &version, version + 1) ? 0 : EINVAL;
 }
 
-static SLOW_PATH int grow_own_table(struct task *self, uint32_t index)
+/* Not marked cold: most bthreads that use a key come here once. */
+static OPAQUE int grow_and_set(struct task *self, bthread_key_t key, void *value)
 {
     bool needs_hook = self->kind == TASK_PLAIN_PTHREAD && !self->locals.keytable;
-    struct keytable *table = table_with_room(self->locals.keytable, index);
+    struct keytable *table = table_with_room(self->locals.keytable, key.index);
     if (!table)
         return ENOMEM;
     if (needs_hook && pthread_setspecific(pthread_exit_hook, &self->locals) != 0) {
@@ -290,6 +300,7 @@ static SLOW_PATH int grow_own_table(struct task *self, uint32_t index)
         return ENOMEM;
     }
     self->locals.keytable = table;
+    table->entries[key.index] = (struct entry){value, key.version};
     return 0;
 }
 
@@ -297,19 +308,15 @@ BTU_API int bthread_setspecific(bthread_key_t key, void *value)
 {
     if (unlikely(!key_exists(key)))
         return EINVAL;
-    struct task *self = btu_task_self();
+    struct task *self = task_self_inline();
     struct keytable *table = self->locals.keytable;
-    if (unlikely(!table || key.index >= table->capacity)) {
-        int error = grow_own_table(self, key.index);
-        if (error)
-            return error;
-        table = self->locals.keytable;
-    }
+    if (unlikely(!table || key.index >= table->capacity))
+        return grow_and_set(self, key, value);
     table->entries[key.index] = (struct entry){value, key.version};
     return 0;
 }
 
-static void *table_value(const struct keytable *table, bthread_key_t key)
+static ALWAYS_INLINE void *table_value(const struct keytable *table, bthread_key_t key)
 {
     if (unlikely(key.index >= table->capacity))
         return NULL;
@@ -328,7 +335,7 @@ static SLOW_PATH void *value_from_pool(struct locals *locals, bthread_key_t key)
 
 BTU_API void *bthread_getspecific(bthread_key_t key)
 {
-    struct locals *locals = &btu_task_self()->locals;
+    struct locals *locals = &task_self_inline()->locals;
     if (likely(locals->keytable))
         return table_value(locals->keytable, key);
     return locals->keytable_pool ? value_from_pool(locals, key) : NULL;

@@ -122,13 +122,9 @@ static void *throw_out(void *)
     throw 1;
 }
 
-Test(exceptions, one_that_escapes_terminates_the_process)
+Test(exceptions, one_that_escapes_terminates_the_process, .exit_code = 42)
 {
-    child_t child = run_in_child(
-        [](void *) {
-            std::set_terminate([] { _Exit(42); });
-            join(start(throw_out, nullptr));
-        },
-        nullptr);
-    CHECK_EQ(child.exit_code, 42);
+    std::set_terminate([] { _Exit(42); });
+    join(start(throw_out, nullptr));
+    FAIL("the process went on");
 }
