@@ -15,18 +15,24 @@ struct context {
 /* For the owner of a context to store while there is nothing to resume yet. */
 #define CONTEXT_UNSTARTED ((void *)1) /* NOLINT(performance-no-int-to-ptr) */
 
-/* Suspends the caller into `from`, and resumes `to`. */
-void btu_context_switch(struct context *from, void *to);
+/* Suspends the caller into `from`, and resumes `to`, whose own suspending call returns `value`.
+ * With nothing left to do afterwards, a caller can reach this by a tail call. */
+int btu_context_switch(struct context *from, void *to, int value);
+
+struct resumption {
+    void *context;
+    int value;
+};
 
 /* Suspends the caller into `from`, and calls `entry` on a new stack with the default floating-point
  * control state. What `entry` returns is resumed: calls and returns stay paired, and so predicted.
  * A NULL `stack_top` means the rest of the caller's stack.
  */
-void btu_context_start(struct context *from, void *stack_top, void *(*entry)(void *),
-                       void *argument);
+int btu_context_start(struct context *from, void *stack_top, struct resumption (*entry)(void *),
+                      void *argument);
 
 /* Resumes `to` and abandons the caller's stack. */
-_Noreturn void btu_context_resume(void *to);
+_Noreturn void btu_context_resume(struct resumption to);
 
 /* Puts the default floating-point control state back. */
 void btu_context_reset_float(void);

@@ -79,6 +79,7 @@ function btu_context_switch
     suspend
     mov sp, x1
     stlr x9, [x0]
+    mov w0, w2
     resume
 end btu_context_switch
 
@@ -95,6 +96,7 @@ function btu_context_start
     blr x2
 .Lresume_x0:
     mov sp, x0
+    mov w0, w1
     resume
 end btu_context_start
 

@@ -77,6 +77,7 @@
     .cfi_offset %r15, -56
 .endm
 
+/* Returns edx. */
 .macro resume
     describe_context %rsp
     load_float (%rsp), 4(%rsp)
@@ -88,6 +89,7 @@
     restore %r12
     restore %rbx
     restore %rbp
+    mov %edx, %eax
     ret
 .endm
 
@@ -118,6 +120,7 @@ end btu_context_start
 
 function btu_context_resume
     mov %rdi, %rax
+    mov %esi, %edx
     jmp .Lresume_rax
 end btu_context_resume
 

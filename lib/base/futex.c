@@ -1,12 +1,16 @@
 #include "base/futex.h"
 
+#include "base/valgrind.h"
+
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum support { SUPPORT_UNKNOWN, SUPPORT_YES, SUPPORT_NO };
+enum support { SUPPORT_UNKNOWN, SUPPORT_YES, SUPPORT_NO, SUPPORT_LOST };
+
+#define LONGEST_TIMER_TICK (10 * MILLISECOND)
 
 static _Atomic int waitv_support, membarrier_support;
 
@@ -54,7 +58,8 @@ static int wait_on_first(const struct futex_watch *watch, const struct timespec 
 static bool probe_waitv(void)
 {
     _Atomic uint32_t word = 0;
-    return wait_on_all(&(struct futex_watch){&word, 1}, 1, NULL, CLOCK_MONOTONIC) == EAGAIN;
+    return !RUNNING_ON_VALGRIND &&
+           wait_on_all(&(struct futex_watch){&word, 1}, 1, NULL, CLOCK_MONOTONIC) == EAGAIN;
 }
 
 bool btu_futex_has_waitv(void)
@@ -66,8 +71,14 @@ int btu_futex_wait(const struct futex_watch *watch, unsigned count, struct deadl
 {
     struct timespec limit = timespec_from_ns(deadline.ns);
     const struct timespec *time = deadline.ns == NEVER ? NULL : &limit;
-    int error = btu_futex_has_waitv() ? wait_on_all(watch, count, time, deadline.clock)
-                                      : wait_on_first(watch, time, deadline.clock);
+    int error;
+    if (btu_futex_has_waitv()) {
+        error = wait_on_all(watch, count, time, deadline.clock);
+        if (error && error != EAGAIN && error != EINTR && error != ETIMEDOUT && error != ENOMEM)
+            store_relaxed(&waitv_support, SUPPORT_NO); /* a filter has been installed since */
+    } else {
+        error = wait_on_first(watch, time, deadline.clock);
+    }
     return error == EINTR || error == ETIMEDOUT ? error : 0;
 }
 
@@ -94,8 +105,15 @@ bool btu_membarrier_is_available(void)
 
 void btu_membarrier(void)
 {
-    /* It fails with ENOMEM when the kernel cannot allocate a CPU mask. */
-    while (btu_membarrier_is_available() &&
-           membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == ENOMEM) {
+    if (btu_membarrier_is_available() && membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)
+        return;
+    if (load_relaxed(&membarrier_support) == SUPPORT_NO)
+        return;
+    /* It worked before, so a lock may be biased: a filter has come since, or memory is short. No
+     * new bias is given, and the old ones are outwaited: every running thread takes a timer
+     * interrupt or is switched out in that time, and both are full barriers. */
+    store_relaxed(&membarrier_support, SUPPORT_LOST);
+    struct timespec until = timespec_from_ns(monotonic_ns() + LONGEST_TIMER_TICK);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR) {
     }
 }

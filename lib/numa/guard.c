@@ -1,9 +1,9 @@
 #include "numa/guard.h"
 
+#include "base/valgrind.h"
 #include "numa/machine.h"
 #include "numa/memory.h"
 #include "numa/stack.h"
-#include "numa/valgrind.h"
 
 #include <bthread/errno.h>
 

@@ -22,4 +22,4 @@ LIBRARY_FILES += \
 	lib/numa/topology.h \
 	lib/numa/trim.c \
 	lib/numa/trim.h \
-	lib/numa/valgrind.h
+	lib/base/valgrind.h

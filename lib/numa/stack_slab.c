@@ -1,9 +1,9 @@
 #include "numa/stack_slab.h"
 
 #include "base/sanitizer.h"
+#include "base/valgrind.h"
 #include "numa/guard.h"
 #include "numa/memory.h"
-#include "numa/valgrind.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

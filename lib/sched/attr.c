@@ -74,7 +74,8 @@ static void place(struct task *task, int node, int policy)
         store_relaxed(&task->home_node, (uint8_t)node);
     task->lane = (uint8_t)((policy == BTHREAD_NODE_BIND ? REACH_NODE : REACH_TAG) +
                            (task->flags & BTHREAD_LOW_PRIORITY ? LANE_LOW : LANE_ORDINARY));
-    bool is_special = policy || (task->flags & (BTHREAD_LOW_PRIORITY | BTHREAD_PINNED));
+    bool is_special = policy || task->kind == TASK_STACKLESS ||
+                      (task->flags & (BTHREAD_LOW_PRIORITY | BTHREAD_PINNED));
     task->route = (uint16_t)((task->route & ROUTE_TAG_MASK) | (is_special ? ROUTE_SPECIAL : 0));
 }
 

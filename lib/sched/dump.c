@@ -65,45 +65,50 @@ static OPAQUE void trace(void *argument)
     snapshot->frame_count = backtrace(snapshot->frames, MAX_FRAMES);
 }
 
-/* With the workers held. False if the task has ended. */
-static bool take_snapshot(struct task *task, uint32_t slot, struct snapshot *snapshot)
+/* False if the task has ended. */
+static bool identify(uint32_t slot, struct snapshot *snapshot)
 {
+    struct task *task = live_task_at(slot);
+    if (!task)
+        return false;
     snapshot->id = (load_acquire(&task->state) & VERSION_MASK) | slot;
     if (!btu_task_hold(task, snapshot->id))
         return false;
     memcpy(snapshot->name, task->name, sizeof snapshot->name);
     snapshot->node = btu_runtime.topology->nodes[node_of(task)].id;
     task_release(task);
+    return true;
+}
 
+/* With the workers held. */
+static void inspect(struct snapshot *snapshot)
+{
+    struct task *task = task_of_id(snapshot->id);
     void *context = load_acquire(&task->context.stack_pointer);
-    enum wait_reason reason = load_relaxed(&task->wait_reason);
-    snapshot->doing = context || reason ? reason_names[reason] : "running";
+    bool waits = context || load_relaxed(&task->thread_word);
+    snapshot->doing = waits ? reason_names[load_relaxed(&task->wait_reason)] : "running";
     snapshot->frame_count = 0;
-    if (context == CONTEXT_UNSTARTED)
+    if (!state_has(load_acquire(&task->state), snapshot->id, TASK_LIVE))
+        snapshot->doing = "ended";
+    else if (context == CONTEXT_UNSTARTED)
         snapshot->doing = "not started";
     else if (context)
         btu_context_call_as(context, trace, snapshot);
     else if (task == btu_task_self())
         trace(snapshot);
-    return true;
 }
 
 /* Fills `batch` from the slots at and after `*slot`. Returns how many. */
 static int take_batch(uint32_t *slot, uint32_t limit, struct snapshot *batch)
 {
-    struct task *tasks[BATCH];
-    uint32_t slots[BATCH];
-    int found = 0, taken = 0;
-    for (; *slot < limit && found < BATCH; ++*slot) {
-        slots[found] = *slot;
-        tasks[found] = live_task_at(*slot);
-        found += tasks[found] != NULL;
-    }
+    int taken = 0;
+    for (; *slot < limit && taken < BATCH; ++*slot)
+        taken += identify(*slot, &batch[taken]);
     btu_runtime_lock();
     for (int i = 0; i < runtime_worker_count(); i++)
         btu_biased_visit(&btu_runtime.workers[i]->queue.lock);
-    for (int i = 0; i < found; i++)
-        taken += take_snapshot(tasks[i], slots[i], &batch[taken]);
+    for (int i = 0; i < taken; i++)
+        inspect(&batch[i]);
     for (int i = 0; i < runtime_worker_count(); i++)
         btu_biased_end_visit(&btu_runtime.workers[i]->queue.lock);
     btu_runtime_unlock();

@@ -13,7 +13,7 @@ void btu_task_await_release(struct task *task)
         btu_spin_wait(&steps);
 }
 
-bool btu_task_hold(struct task *task, uint64_t id)
+static bool mark_held(struct task *task, uint64_t id)
 {
     for (;;) {
         uint64_t state = load_acquire(&task->state);
@@ -26,8 +26,20 @@ bool btu_task_hold(struct task *task, uint64_t id)
     }
 }
 
+OPAQUE bool btu_task_hold(struct task *task, uint64_t id)
+{
+    if (!mark_held(task, id))
+        return false;
+    RACE_POINT();
+    unsigned index = load_acquire(&task->creator);
+    if (index != NO_CREATOR && btu_runtime.workers[index] != btu_this_worker)
+        btu_biased_lock_synchronize(&btu_runtime.workers[index]->queue.lock);
+    return state_has(load_acquire(&task->state), id, TASK_LIVE);
+}
+
 SLOW_PATH void btu_task_clear_extras(struct task *task)
 {
+    store_relaxed(&task->cpu_ns, 0);
     task->name[0] = '\0';
     task->stack_size = 0;
     task->locals.keytable_pool = NULL;
@@ -37,9 +49,9 @@ SLOW_PATH void btu_task_clear_extras(struct task *task)
 void btu_wake_joiners(struct worker *worker, struct list *joiners)
 {
     struct task *joiner = task_of_link(joiners);
-    /* It takes the place of the task that has ended, so no other worker is needed. */
+    /* Among ordinary tasks it takes the ended one's place, so no other worker is needed. */
     if (!joiners->next && joiner->kind == TASK_STACKED && joiner->route == worker->route) {
-        make_ready(worker, joiner, QUEUE_FRONT, false);
+        make_ready(worker, joiner, QUEUE_FRONT, load_relaxed(&worker->queue.unusual) != 0);
         return;
     }
     while (joiners) {
@@ -97,7 +109,7 @@ bool btu_task_is_running(uint64_t id)
 {
     struct task *task = task_of_id(id);
     return task && state_has(load_relaxed(&task->state), id, TASK_LIVE) &&
-           !load_relaxed(&task->context.stack_pointer) && !load_relaxed(&task->wait_reason);
+           !load_relaxed(&task->context.stack_pointer) && !load_relaxed(&task->thread_word);
 }
 
 void btu_disown_tasks(void)

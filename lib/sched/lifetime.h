@@ -5,7 +5,12 @@
  *
  * Whoever sets TASK_HELD with a CAS that sees its version LIVE keeps the task from ending, since
  * ending begins the same way. The end is a release store and a join an acquire load, so the joiner
- * sees all that the task wrote. Records are never unmapped: any id may be looked up. */
+ * sees all that the task wrote. Records are never unmapped: any id may be looked up.
+ *
+ * A task that ends on the worker that started it skips that CAS, a third of its whole cost. Under
+ * the worker's biased lock it loads the state, sees no TASK_HELD, and stores its end, perhaps over
+ * a TASK_HELD set meanwhile. So a holder on any other thread synchronizes with the creator's lock
+ * after its CAS, and reads the state again. */
 #ifndef BTU_SCHED_LIFETIME_H
 #define BTU_SCHED_LIFETIME_H
 
@@ -46,27 +51,43 @@ void btu_task_await_release(struct task *task);
 void btu_task_clear_extras(struct task *task);
 void btu_wake_joiners(struct worker *worker, struct list *joiners);
 
+/* Keeps holders away. Returns whether that was by entering the worker's lock. */
+static ALWAYS_INLINE bool exclude_holders(struct worker *worker, struct task *task)
+{
+    if (likely(load_relaxed(&task->creator) == worker->index) &&
+        likely(biased_try_enter(&worker->queue.lock))) {
+        if (likely(!(load_acquire(&task->state) & TASK_HELD)))
+            return true;
+        biased_leave(&worker->queue.lock);
+    }
+    while (unlikely(atomic_fetch_or(&task->state, TASK_HELD) & TASK_HELD))
+        btu_task_await_release(task);
+    return false;
+}
+
 /* The caller is the task, and picks the next one right afterwards. */
 static ALWAYS_INLINE void task_end(struct worker *worker, struct task *task, void *result)
 {
-    while (unlikely(atomic_fetch_or_explicit(&task->state, TASK_HELD, memory_order_acquire) &
-                    TASK_HELD))
-        btu_task_await_release(task);
-    uint64_t version = load_relaxed(&task->state) & VERSION_MASK;
+    uint64_t ended = load_relaxed(&task->state) & VERSION_MASK;
+    const unsigned flags = task->flags;
+    bool has_entered = exclude_holders(worker, task);
     struct list *joiners = task->joiners;
-    task->joiners = NULL;
-    store_relaxed(&task->cpu_ns, 0);
-    if (unlikely(task->flags & TASK_HAS_EXTRAS))
+    if (joiners)
+        task->joiners = NULL;
+    if (unlikely((flags & TASK_HAS_EXTRAS) || load_relaxed(&task->cpu_ns)))
         btu_task_clear_extras(task);
+    if (unlikely(flags & BTHREAD_JOINABLE)) {
+        task->argument = result;
+        ended |= TASK_UNCOLLECTED;
+    }
     add_exclusive(&worker->counters.value[COUNTER_FINISHED], 1);
     RACE_POINT();
-    if (unlikely(task->flags & BTHREAD_JOINABLE)) {
-        task->argument = result;
-        store_release(&task->state, version | TASK_UNCOLLECTED);
-    } else {
-        store_release(&task->state, version);
+    store_release(&task->state, ended);
+    if (likely(has_entered))
+        biased_leave(&worker->queue.lock);
+
+    if (likely(!(flags & BTHREAD_JOINABLE)))
         pool_put(&btu_task_pool, &worker->task_cache, task);
-    }
     if (joiners)
         btu_wake_joiners(worker, joiners);
 }

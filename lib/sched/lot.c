@@ -173,7 +173,7 @@ void btu_lot_end_search(struct worker *worker)
     if (census_has_searcher(census))
         return;
     btu_lot_signal_backlog(worker);
-    bool sleepers = census || (atomic_load(&group->tag->sleeping_nodes) & group->other_nodes);
+    bool sleepers = census || other_nodes_sleep(group);
     if (sleepers && !census_has_searcher(atomic_load(&group->census)) &&
         peers_may_have_tasks(worker, PEERS_WORTH_CHECKING))
         btu_lot_wake_thief(group, REACH_TAG);

@@ -50,6 +50,11 @@ static inline bool census_has_searcher(uint64_t census)
     return census % census_unit(WORKER_PARKED) != 0;
 }
 
+static inline bool other_nodes_sleep(struct group *group)
+{
+    return group->other_nodes && (atomic_load(&group->tag->sleeping_nodes) & group->other_nodes);
+}
+
 /* Wakes a worker to steal tasks of that reach from a queue in `group`, unless one is searching. */
 void btu_lot_wake_thief(struct group *group, enum reach reach);
 
@@ -60,7 +65,7 @@ static ALWAYS_INLINE void lot_signal(struct worker *worker, enum reach reach)
     uint64_t census = atomic_load(&group->census);
     if (likely(census_has_searcher(census)))
         return;
-    if (likely(!census && !(atomic_load(&group->tag->sleeping_nodes) & group->other_nodes)))
+    if (likely(!census) && !other_nodes_sleep(group))
         return;
     if (!worker->polling)
         btu_lot_wake_thief(group, reach);

@@ -6,6 +6,7 @@
 #include "sched/rescue.h"
 #include "sched/thread.h"
 
+#include <linux/sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +34,8 @@ static void ask_for_short_slice(void)
     } attr = {0};
     if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) == 0 && attr.policy == SCHED_OTHER) {
         attr.runtime = 100 * MICROSECOND;
+        if (attr.nice >= 0) /* keeps the slice from spares; it would also reset a negative nice */
+            attr.flags |= SCHED_FLAG_RESET_ON_FORK;
         syscall(SYS_sched_setattr, 0, &attr, 0);
     }
 }

@@ -62,15 +62,19 @@ static void unpark_thread(struct task *task)
         btu_futex_wake(&task->thread_word);
 }
 
+static OPAQUE int park_task(struct worker *worker, struct task *self)
+{
+    return switch_to(worker, self, pick_next(worker));
+}
+
 OPAQUE int btu_park(struct task *self, enum wait_reason reason)
 {
     if (unlikely(self->kind != TASK_STACKED))
         return park_thread(self, reason, NO_DEADLINE);
-    struct worker *worker = task_worker(self);
+    struct worker *worker = btu_this_worker;
     store_relaxed(&self->wait_reason, reason);
-    switch_to(worker, self, pick_next(worker));
-    store_relaxed(&self->wait_reason, WAIT_NONE);
-    return self->outcome;
+    struct turn next = try_pick_quickly(worker, self, false);
+    return likely(next.context) ? switch_quickly(worker, self, next) : park_task(worker, self);
 }
 
 static struct task *time_out(struct timer *timer)

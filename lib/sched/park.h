@@ -30,7 +30,7 @@ enum park_flags {
     PARK_MANY_WAKERS = 1 << 2,   /* not ordered by one lock; also needed for park_cancel */
 };
 
-/* Outcomes. Those from 0 to INT16_MAX are a waker's token. */
+/* Outcomes. Those from 0 up are a waker's token. */
 enum { PARK_TIMED_OUT = -1, PARK_INTERRUPTED = -2 };
 
 static inline unsigned park_flags_for(struct deadline deadline)
@@ -71,7 +71,7 @@ static inline bool park_claim(struct task *task, int outcome)
             &task->state, &state, state & ~(uint64_t)(TASK_CLAIMABLE | TASK_INTERRUPTIBLE),
             memory_order_acq_rel, memory_order_acquire));
     }
-    task->outcome = (int16_t)outcome;
+    task->outcome = outcome;
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include <bthread/numa.h>
 #include <bthread/unstable.h>
 
-/* Where this thread's BTHREAD_NOSIGNAL tasks have gone, if not to its own queue. */
+/* Where this plain pthread's BTHREAD_NOSIGNAL tasks have gone. */
 static _Thread_local struct group *unflushed;
 
 static bool has_workers(struct group *group)
@@ -82,7 +82,8 @@ OPAQUE void btu_make_ready_by_route(struct worker *worker, struct task *task, en
     } else {
         struct group *group = group_for(task);
         group_post(group, task);
-        if (signal) {
+        /* A bthread may be on another thread by the time it flushes. */
+        if (signal || worker) {
             btu_lot_signal_mail(group);
         } else if (unflushed != group) {
             flush_inbox();

@@ -10,6 +10,9 @@
 /* Before a wake counts as missed: the pusher may only have been preempted. */
 enum { UNHEEDED_TICKS = 2 };
 
+/* Batches from one worker: about as many as take a tick to move. */
+enum { MOST_EVICTIONS = 64 };
+
 static void count_rescue(struct group *group, enum counter counter)
 {
     const cpu_set_t *cpus = &btu_runtime.topology->nodes[group->node].cpus;
@@ -76,6 +79,8 @@ static void move_stranded_tasks(struct worker *worker)
     struct group *refuge = nearest_with_free_worker(group);
     if (!refuge || !btu_evict_tasks(worker, refuge))
         return;
+    for (int more = MOST_EVICTIONS; more && btu_evict_tasks(worker, refuge);)
+        more--;
     count_rescue(group, COUNTER_RESCUES);
     if (census) /* only BTHREAD_NOSIGNAL should bring this about */
         count_rescue(group, COUNTER_MISSED_WAKES);

@@ -54,20 +54,31 @@ static ALWAYS_INLINE void run_queue_push(struct run_queue *queue, unsigned lane_
         add_exclusive(&queue->unusual, 1);
 }
 
+/* The list whose first task is next. It is empty only if the lane is. */
+static ALWAYS_INLINE struct list *lane_next_list(struct lane *lane, bool woken_first)
+{
+    if (list_is_empty(&lane->fresh) || (unlikely(woken_first) && !list_is_empty(&lane->woken)))
+        return &lane->woken;
+    return &lane->fresh;
+}
+
+/* Leaves `count` to the caller. */
+static ALWAYS_INLINE void lane_unlink_first(struct lane *lane, struct list *head)
+{
+    struct list *second = head->next->next;
+    head->next = second;
+    second->prev = head;
+    if (head == &lane->woken || second == head)
+        add_exclusive(&lane->turns, 1);
+}
+
 static ALWAYS_INLINE struct task *lane_pop(struct lane *lane, bool woken_first)
 {
-    struct list *head = &lane->fresh;
-    if (list_is_empty(head) || (unlikely(woken_first) && !list_is_empty(&lane->woken)))
-        head = &lane->woken;
-    struct list *link = head->next, *next = link->next;
+    struct list *head = lane_next_list(lane, woken_first), *link = head->next;
     if (link == head)
         return NULL;
-    head->next = next;
-    next->prev = head;
+    lane_unlink_first(lane, head);
     add_exclusive(&lane->count, -1U);
-    if (next != &lane->fresh && head == &lane->fresh)
-        return task_of_link(link);
-    add_exclusive(&lane->turns, 1);
     return task_of_link(link);
 }
 

@@ -87,7 +87,8 @@ static struct group *create_group(struct tag *tag, int node)
     if (group) {
         group->tag = tag;
         group->node = node;
-        group->other_nodes = ~(UINT64_C(1) << node);
+        group->other_nodes =
+            (UINT64_MAX >> (64 - btu_runtime.topology->node_count)) ^ (UINT64_C(1) << node);
         list_init(&group->parked);
     }
     return group;

@@ -42,17 +42,20 @@ static ALWAYS_INLINE int create(struct worker *worker, struct task **created, bt
     task->lane = LANE_ORDINARY;
     task->stack_class = BTHREAD_STACKTYPE_NORMAL - BTHREAD_STACKTYPE_SMALL;
     task->care = 0;
+    store_relaxed(&task->wait_reason, WAIT_NONE);
+    store_release(&task->creator, likely(worker) ? (uint16_t)worker->index : NO_CREATOR);
     if (attr && unlikely(btu_apply_attr(task, attr) != 0)) {
         btu_pool_free(&btu_task_pool, task);
         return EINVAL;
     }
     task->function = function;
     task->argument = argument;
-    task->slot = pool_slot(&btu_task_pool, task);
+    uint32_t slot = pool_slot(&btu_task_pool, task);
+    task->slot = slot;
     store_relaxed(&task->context.stack_pointer, CONTEXT_UNSTARTED);
     uint64_t version = next_version(load_relaxed(&task->state));
     store_release(&task->state, version | TASK_LIVE);
-    *id = version | task->slot;
+    *id = version | slot;
 
     if (likely(worker))
         add_exclusive(&worker->counters.value[COUNTER_STARTED], 1);
@@ -106,7 +109,8 @@ BTU_API int bthread_start_urgent(bthread_t *restrict id, const bthread_attr_t *r
         make_ready(worker, task, QUEUE_FRONT, signals(task));
         return 0;
     }
+    self->outcome = 0;
+    store_relaxed(&self->wait_reason, WAIT_NONE);
     make_ready(worker, self, QUEUE_FRONT, signals(task));
-    switch_to(worker, self, (struct turn){task, NULL});
-    return 0;
+    return switch_to(worker, self, (struct turn){task, NULL});
 }

@@ -233,13 +233,13 @@ struct task *btu_search(struct worker *worker)
     return task;
 }
 
-bool btu_steal_normal_priority(struct worker *worker)
+bool btu_steal_in_passing(struct worker *worker, uint32_t backlog)
 {
     uint64_t switches = 0, now = load_relaxed(&worker->last_poll);
     judge_loot(worker, now);
-    if (is_backing_off(worker, now))
+    if (is_backing_off(worker, now) || (worker->route & ROUTE_OFF_DUTY))
         return false;
     struct worker *victim = survey_group(worker, worker->group, &switches);
-    return victim && run_queue_count_among(&victim->queue, LANE_ORDINARY, REACH_NODE) &&
+    return victim && run_queue_count_among(&victim->queue, LANE_ORDINARY, REACH_NODE) >= backlog &&
            steal_from(worker, victim);
 }

@@ -7,7 +7,8 @@
 /* Returns a task, or NULL if the runtime has stopped or the worker has gone off duty. */
 struct task *btu_search(struct worker *worker);
 
-/* For a worker with only tasks of low priority: one quick try for better ones on its node. */
-bool btu_steal_normal_priority(struct worker *worker);
+/* For a worker that has only a yielder, or tasks of low priority: one quick try on its node, from a
+ * peer with at least `backlog` tasks of normal priority. */
+bool btu_steal_in_passing(struct worker *worker, uint32_t backlog);
 
 #endif

@@ -31,15 +31,16 @@ static void switching_out(struct task *self)
         btu_stack_unguard(self->stack);
 }
 
-SLOW_PATH void btu_switch_with_care(struct worker *worker, struct task *self, struct turn next)
+SLOW_PATH int btu_switch_with_care(struct worker *worker, struct task *self, struct turn next)
 {
     struct exception_state exceptions = *worker->exceptions;
     *worker->exceptions = (struct exception_state){0};
     switching_out(self);
-    void *fake_stack = transfer(worker, &self->context, next);
-    fiber_arrive(task_worker(self), fake_stack);
+    int outcome = transfer(worker, self, next);
     switching_in(self);
     *task_worker(self)->exceptions = exceptions;
+    *task_worker(self)->errno_address = self->saved_errno;
+    return outcome;
 }
 
 static SLOW_PATH void begin_with_care(struct task *self)
@@ -85,7 +86,7 @@ static ALWAYS_INLINE struct worker *end(struct task *self, void *result)
 struct departure {
     struct worker *worker;
     struct task *next;
-    void *context;
+    struct resumption resumption;
     bool changes_stack;
 };
 
@@ -127,12 +128,12 @@ static SANITIZED_APART struct departure run_on_this_stack(struct task *task)
     }
 }
 
-UNSANITIZED void *btu_run_tasks(void *task)
+UNSANITIZED struct resumption btu_run_tasks(void *task)
 {
     struct departure departure = run_on_this_stack(task);
     if (departure.changes_stack)
         fiber_depart(departure.worker, departure.next, NULL);
-    return departure.context;
+    return departure.resumption;
 }
 
 static SLOW_PATH struct departure end_early(struct task *self, void *result)
@@ -147,7 +148,7 @@ UNSANITIZED void btu_end_current_task(struct task *self, void *result)
     struct departure departure = end_early(self, result);
     if (departure.changes_stack)
         fiber_depart(departure.worker, NULL, NULL);
-    btu_context_resume(departure.context);
+    btu_context_resume(departure.resumption);
 }
 
 static void run_stackless(struct worker *worker, struct task *task)
@@ -168,7 +169,7 @@ void btu_run_from_scheduler(struct worker *worker, struct task *task)
     if (task->kind == TASK_STACKLESS)
         run_stackless(worker, task);
     else if (next.context || btu_stack_is_available(worker, task))
-        fiber_arrive(worker, transfer(worker, &worker->scheduler, next));
+        transfer(worker, NULL, next);
     else
         btu_wait_for_stack(task);
 }

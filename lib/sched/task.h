@@ -67,14 +67,20 @@ struct timer {
     uint8_t clock;
 };
 
-enum { TASK_NAME_SIZE = 32, TASK_RECORD_SIZE = 256 };
+enum { TASK_NAME_SIZE = 32, TASK_RECORD_SIZE = 256, NO_CREATOR = UINT16_MAX };
 
 struct task {
     /* The first cache line is all that starting an ordinary bthread writes. */
     _Atomic uint64_t state;
     struct list link; /* in a run queue, an inbox or a wake list */
     struct context context;
-    void *(*function)(void *);
+    union {
+        void *(*function)(void *); /* until it starts */
+        struct {
+            int saved_errno;
+            int outcome; /* what the call that suspended it returns */
+        };
+    };
     void *argument; /* later the result */
     uint32_t slot;
     uint16_t route; /* its tag, plus ROUTE_SPECIAL if not just any worker of the tag will do */
@@ -82,10 +88,10 @@ struct task {
     uint8_t kind;
     uint8_t lane;
     uint8_t stack_class;
-    uint8_t care; /* enum task_care; only the task itself changes it */
-    _Atomic uint8_t wait_reason;
-    bool contested; /* more than one party may try to end the present wait */
-    int16_t outcome;
+    uint8_t care;                /* enum task_care; only the task itself changes it */
+    _Atomic uint8_t wait_reason; /* why it was last suspended, or its thread waits now */
+    bool contested;              /* more than one party may try to end the present wait */
+    _Atomic uint16_t creator;    /* the index of the worker that started it, or NO_CREATOR */
 
     struct worker *_Atomic worker; /* where it runs, or last ran */
     struct stack *stack;
@@ -104,7 +110,8 @@ struct task {
 
     void *sanitizer_fiber;
     struct _pthread_cleanup_buffer *cleanups; /* the newest; see <bthread/cleanup.h> */
-} CACHE_ALIGNED;
+    void *padding;
+}; /* aligned by its pool: an aligned thread-local could keep dlopen from loading the library */
 
 _Static_assert(sizeof(struct task) == TASK_RECORD_SIZE, "a million of them must stay small");
 _Static_assert(offsetof(struct task, worker) == CACHE_LINE, "a start writes one cache line");

@@ -59,6 +59,7 @@ struct worker {
     int *errno_address;
     struct exception_state *exceptions;
     struct context scheduler;
+    int index;
     uint16_t route;
     bool polling; /* holds back wake-ups until it has picked a task for itself */
 
@@ -84,7 +85,7 @@ struct worker {
     struct list lot_link;
 
     CACHE_ALIGNED struct worker_watch watch;
-    int index, ordinal; /* in the runtime, and on its node */
+    int ordinal; /* on its node */
     bool is_spare;
     void (*start_function)(void), (*tagged_start_function)(int tag);
     pthread_t thread;

@@ -61,9 +61,13 @@ static struct task *requeue_yielder(struct worker *worker, struct task *next)
 {
     struct task *yielder = worker->yielder;
     worker->yielder = NULL;
-    if (!next && yielder->lane < LANE_LOW && btu_task_belongs_on(yielder, worker))
-        return yielder;
-    make_ready(worker, yielder, QUEUE_BACK, !btu_task_belongs_on(yielder, worker));
+    if (!next && yielder->lane < LANE_LOW && btu_task_belongs_on(yielder, worker)) {
+        /* It may be waiting for a task in a peer's backlog. */
+        if (!btu_steal_in_passing(worker, 2))
+            return yielder;
+        next = btu_poll(worker);
+    }
+    make_ready(worker, yielder, QUEUE_BACK, false);
     return next;
 }
 
@@ -75,7 +79,7 @@ static struct task *find_task(struct worker *worker)
     if (worker->yielder)
         task = requeue_yielder(worker, task);
     if (!task && run_queue_count(&worker->queue, REACH_WORKER)) {
-        if (on_duty && btu_steal_normal_priority(worker))
+        if (on_duty && btu_steal_in_passing(worker, 1))
             return NULL;
         task = btu_pop_low_priority(worker);
     }

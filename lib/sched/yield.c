@@ -17,44 +17,49 @@ static ALWAYS_INLINE struct task *stacked_task(struct worker *worker)
 }
 
 /* The scheduler's context polls and picks another task before it queues this one. */
-static OPAQUE void yield_through_scheduler(struct worker *worker, struct task *self)
+static OPAQUE int yield_through_scheduler(struct worker *worker, struct task *self)
 {
     worker->yielder = self;
-    switch_to(worker, self, SCHEDULERS_TURN);
+    return switch_to(worker, self, SCHEDULERS_TURN);
 }
 
-static ALWAYS_INLINE bool may_queue_at_once(struct worker *worker, struct task *self)
+static ALWAYS_INLINE void prepare_yield(struct task *self)
 {
-    return likely(self->route == worker->route) ||
-           (self->lane < LANE_LOW && btu_task_belongs_on(self, worker));
+    self->outcome = 0;
+    store_relaxed(&self->wait_reason, WAIT_NONE);
 }
 
+static OPAQUE int yield_slowly(struct worker *worker)
+{
+    struct task *self = stacked_task(worker);
+    if (!self)
+        return sched_yield();
+    prepare_yield(self);
+    uint64_t switches = count_switch(worker);
+    if (!switches || self->lane >= LANE_LOW || !btu_task_belongs_on(self, worker))
+        return yield_through_scheduler(worker, self);
+    biased_lock(&worker->queue.lock);
+    struct turn next = take_turn(run_queue_pop(&worker->queue, switches % WOKEN_TURN_PERIOD == 0));
+    if (next.task)
+        run_queue_push(&worker->queue, self->lane, self, QUEUE_BACK);
+    biased_unlock(&worker->queue.lock);
+    if (!next.task)
+        return worker_has_mail(worker) ? yield_through_scheduler(worker, self) : 0;
+    if (task_reach(self) != REACH_WORKER)
+        lot_signal(worker, task_reach(self));
+    return switch_to(worker, self, next);
+}
+
+/* One ordinary task for another leaves the count as it is, so it needs to wake nobody. */
 BTU_API int bthread_yield(void)
 {
     struct worker *worker = btu_this_worker;
-    struct task *self = stacked_task(worker);
-    if (unlikely(!self))
-        return sched_yield();
-    uint64_t switches = count_switch(worker);
-    if (unlikely(!switches || !may_queue_at_once(worker, self))) {
-        yield_through_scheduler(worker, self);
-        return 0;
-    }
-    biased_lock(&worker->queue.lock);
-    struct turn next = take_turn(run_queue_pop(&worker->queue, switches % WOKEN_TURN_PERIOD == 0));
-    if (likely(next.task))
-        run_queue_push(&worker->queue, self->lane, self, QUEUE_BACK);
-    biased_unlock(&worker->queue.lock);
-    if (unlikely(!next.task)) {
-        if (worker_has_mail(worker))
-            yield_through_scheduler(worker, self);
-        return 0;
-    }
-    /* One task for another needs no more workers, unless more may run this one. */
-    if (unlikely(next.task->lane > self->lane))
-        lot_signal(worker, task_reach(self));
-    switch_to(worker, self, next);
-    return 0;
+    struct task *self = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    if (unlikely(!self) || unlikely(self->route != worker->route))
+        return yield_slowly(worker);
+    prepare_yield(self);
+    struct turn next = try_pick_quickly(worker, self, true);
+    return likely(next.context) ? switch_quickly(worker, self, next) : yield_slowly(worker);
 }
 
 OPAQUE void btu_yield_if_overdue(void)
@@ -98,6 +103,7 @@ BTU_API int bthread_migrate(int node_id, int policy)
     }
     /* It travels bound, or a thief could take it before it arrived. */
     btu_task_move(self, node, policy ? BTHREAD_NODE_BIND : 0);
+    prepare_yield(self);
     if (policy && node != worker->group->node)
         yield_through_scheduler(worker, self);
     btu_task_move(self, node, policy);

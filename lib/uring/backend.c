@@ -2,7 +2,7 @@
 
 #include "base/futex.h"
 #include "base/settings.h"
-#include "numa/valgrind.h"
+#include "base/valgrind.h"
 #include "uring/service_thread.h"
 
 #include <pthread.h>
