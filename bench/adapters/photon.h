@@ -111,6 +111,7 @@ static inline void rt_join(const rt_task_t *task)
 
 #define rt_cond_init(cond) ((void)(cond))
 #define rt_cond_wait(cond, mutex) (cond)->wait(mutex)
+#define rt_cond_timedwait(cond, mutex, at) ((void)(at), (cond)->wait(mutex, UINT64_C(3600000000)))
 #define rt_cond_signal(cond) (cond)->notify_one()
 #define rt_cond_broadcast(cond) (cond)->notify_all()
 

@@ -29,9 +29,11 @@ tools_bthread_bench_SOURCES = \
 	tools/bench/workloads/isolate.c \
 	tools/bench/workloads/isolate.h \
 	tools/bench/workloads/locks.c \
+	tools/bench/workloads/objects.c \
 	tools/bench/workloads/runtime.h \
 	tools/bench/workloads/runtime_bthread.h \
 	tools/bench/workloads/runtime_bthread_api.h \
+	tools/bench/workloads/runtime_bthread_extra.h \
 	tools/bench/workloads/runtime_bthread_sync.h \
 	tools/bench/workloads/samples.c \
 	tools/bench/workloads/samples.h \

@@ -4,8 +4,13 @@
 
 int sched_command(int argc, char **argv)
 {
-    static const struct workload *const tables[] = {
-        thread_workloads, lock_workloads, time_workloads, call_workloads, fairness_workloads, NULL};
+    static const struct workload *const tables[] = {thread_workloads,
+                                                    lock_workloads,
+                                                    time_workloads,
+                                                    call_workloads,
+                                                    object_workloads,
+                                                    fairness_workloads,
+                                                    NULL};
     static const struct row_set set = {"sched", "Scheduling, locks and timers", tables};
     return rows_command(&set, argc, argv);
 }

@@ -1,6 +1,11 @@
 /* Tasks that wait for one another. */
 #include "harness.h"
 
+static struct timespec far_deadline(void)
+{
+    return to_timespec(clock_ns(CLOCK_REALTIME) + 86400 * NS_PER_S);
+}
+
 struct rally {
     rt_sem_t turn[2];
     bool timed;
@@ -21,7 +26,7 @@ static void wait_for_turn(struct rally *rally, long side, const struct timespec 
 static void rally_member(const struct round *round, long member)
 {
     struct rally *rally = (struct rally *)round->state;
-    struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + 3600 * NS_PER_S);
+    struct timespec deadline = far_deadline();
     for (long i = round->repeats; i > 0; i--) {
         if (member == 0)
             rt_sem_post(&rally->turn[1]);
@@ -67,14 +72,26 @@ struct bounded_queue {
     long slots[QUEUE_SLOTS];
     unsigned long pushed;
     unsigned long popped;
-    long balance; /* what went in, less what came out */
+    long balance;                    /* what went in, less what came out */
+    const struct timespec *deadline; /* of every wait; NULL: none */
 };
+
+static void queue_wait(struct bounded_queue *queue, rt_cond_t *change)
+{
+#ifdef RT_HAS_TIMED
+    if (queue->deadline) {
+        rt_cond_timedwait(change, &queue->lock, queue->deadline);
+        return;
+    }
+#endif
+    rt_cond_wait(change, &queue->lock);
+}
 
 static void queue_push(struct bounded_queue *queue, long item)
 {
     rt_mutex_lock(&queue->lock);
     while (queue->pushed - queue->popped == QUEUE_SLOTS)
-        rt_cond_wait(&queue->has_room, &queue->lock);
+        queue_wait(queue, &queue->has_room);
     queue->slots[queue->pushed++ % QUEUE_SLOTS] = item;
     queue->balance += item;
     rt_mutex_unlock(&queue->lock);
@@ -85,7 +102,7 @@ static void queue_pop(struct bounded_queue *queue)
 {
     rt_mutex_lock(&queue->lock);
     while (queue->pushed == queue->popped)
-        rt_cond_wait(&queue->has_item, &queue->lock);
+        queue_wait(queue, &queue->has_item);
     queue->balance -= queue->slots[queue->popped++ % QUEUE_SLOTS];
     rt_mutex_unlock(&queue->lock);
     rt_cond_signal(&queue->has_room);
@@ -109,15 +126,31 @@ static void play_queue(struct round *round)
     crew_play(round, 2 * producers, queue_member, producers * round->repeats);
 }
 
-static void run_queue(const struct workload_params *params, struct workload_result *result)
+static void time_queue(const struct workload_params *params, struct workload_result *result,
+                       bool timed)
 {
+    static struct timespec deadline;
+    deadline = far_deadline();
     static struct bounded_queue queue;
+    queue.deadline = timed ? &deadline : NULL;
     rt_mutex_init(&queue.lock);
     rt_cond_init(&queue.has_room);
     rt_cond_init(&queue.has_item);
     time_rounds(params, result, play_queue, &queue, 10);
     expect(queue.balance == 0, "the queue lost items");
 }
+
+static void run_queue(const struct workload_params *params, struct workload_result *result)
+{
+    time_queue(params, result, false);
+}
+
+#ifdef RT_HAS_TIMED
+static void run_queue_timed(const struct workload_params *params, struct workload_result *result)
+{
+    time_queue(params, result, true);
+}
+#endif
 
 struct counter {
     rt_mutex_t lock;
@@ -220,16 +253,38 @@ static void run_broadcast(const struct workload_params *params, struct workload_
     time_crew(params, result, broadcast_member, &assembly);
 }
 
+#ifdef RT_HAS_BARRIER
+static void barrier_member(const struct round *round, long member)
+{
+    (void)member;
+    for (long i = round->repeats; i > 0; i--)
+        rt_barrier_wait((rt_barrier_t *)round->state);
+}
+
+static void run_barrier(const struct workload_params *params, struct workload_result *result)
+{
+    static rt_barrier_t barrier;
+    rt_barrier_init(&barrier, (unsigned)params->tasks);
+    time_crew(params, result, barrier_member, &barrier);
+}
+#endif
+
 const struct workload lock_workloads[] = {
     {"pingpong", "ns", 0, -1, run_pingpong, "two tasks, two semaphores; a round trip"},
 #ifdef RT_HAS_TIMED
     {"pingpong_timed", "ns", 0, -1, run_pingpong_timed, "the same, each wait with a deadline"},
 #endif
     {"queue", "ns", 7, -1, run_queue, "TASKS producers and consumers each, 5 slots; an item"},
+#ifdef RT_HAS_TIMED
+    {"queue_timed", "ns", 7, -1, run_queue_timed, "the same, each wait with a deadline"},
+#endif
     {"mutex", "ns", 64, 0, run_mutex, "tasks hold one mutex for SIZE ns; a section"},
 #ifdef RT_HAS_RWLOCK
     {"rwlock", "ns", 64, 100, run_rwlock, "one section in SIZE writes (0: none); a section"},
 #endif
     {"broadcast", "ns", 10000, -1, run_broadcast, "tasks meet at one condition; a waiter"},
+#ifdef RT_HAS_BARRIER
+    {"barrier", "ns", 64, -1, run_barrier, "tasks meet at a barrier; a waiter"},
+#endif
     END_OF_WORKLOADS,
 };

@@ -14,11 +14,15 @@
  *   SLEEP     rt_usleep
  *   OUTSIDE   rt_spawn_outside, rt_flush, rt_join_outside, for a plain pthread to call
  *   SMALL     rt_spawn_small: a small, guarded stack
- *   TIMED     rt_sem_timedwait
+ *   TIMED     rt_sem_timedwait, rt_cond_timedwait
+ *   CALLS     rt_self, rt_once, rt_mutex_trylock
+ *   BARRIER   rt_barrier_*
+ *   POOL      rt_pool_*: objects of one size
  *   RWLOCK    rt_rwlock_*
  *   KEYS      rt_key_*
  *   IO        rt_pread, rt_pwrite, rt_recv, rt_send
  *   BTHREAD   the bthread API itself: timers, ids, butexes, the execution queue
+ *   EXTENSIONS, the calls that this library adds to that API
  *
  * `place` is RT_HERE or a task's number. A runtime that steals ignores it; one that does not is
  * dealt the numbered tasks over its workers.
