@@ -6,10 +6,24 @@
 #include "base/sanitizer.h"
 #include "sched/types.h"
 
+/* LeakSanitizer looks only at the stacks that threads are on. Where the process has it, this makes
+ * its check at exit see the suspended ones too. */
+void btu_show_stacks_to_leak_check(void);
+
 static inline void fiber_create(struct task *task)
 {
 #if BTU_TSAN
     task->sanitizer_fiber = __tsan_create_fiber(0);
+#endif
+    (void)task;
+}
+
+/* Where AddressSanitizer keeps the running task's variables, if it looks for use after return. */
+static inline void note_fake_stack(struct task *task)
+{
+#if BTU_ASAN
+    if (task)
+        task->sanitizer_fiber = __asan_get_current_fake_stack();
 #endif
     (void)task;
 }
@@ -28,6 +42,7 @@ static inline void fiber_revive(struct worker *worker, struct task *task)
         task->sanitizer_fiber = worker->dead_fiber;
         worker->dead_fiber = NULL;
     }
+    note_fake_stack(task);
 }
 
 /* The last step before the switch. `fake_stack` is NULL if the caller never comes back. */
@@ -48,6 +63,7 @@ static ALWAYS_INLINE void fiber_arrive(struct worker *worker, void *fake_stack)
 {
 #if BTU_ASAN
     __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
+    note_fake_stack(load_relaxed(&worker->current));
 #elif BTU_TSAN
     if (worker->dead_fiber)
         __tsan_destroy_fiber(worker->dead_fiber);
@@ -62,6 +78,7 @@ static inline void fiber_adopt_thread(struct worker *worker)
     worker->sanitizer_fiber = __tsan_get_current_fiber();
 #endif
     (void)worker;
+    btu_show_stacks_to_leak_check();
 }
 
 #endif

@@ -8,6 +8,7 @@ LIBRARY_FILES += \
 	lib/sched/dump.c \
 	lib/sched/dump.h \
 	lib/sched/exit.c \
+	lib/sched/fiber.c \
 	lib/sched/fiber.h \
 	lib/sched/fork.c \
 	lib/sched/fork.h \

@@ -1,11 +1,17 @@
 #include "sched/overflow.h"
 
-#include "sched/thread.h"
-
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+
+enum {
+    REACH_BELOW_POINTER = 1024, /* the red zone, or a store that also lowers the stack pointer */
+    SMALLEST_SIGNAL_FRAME = 4096,
+};
+
+static size_t signal_frame_size;
 
 static void report(const struct task *task, size_t stack_size)
 {
@@ -32,22 +38,47 @@ static const struct task *task_guarded_by(const void *address)
     return NULL;
 }
 
-/* The handler has been reset, so the fault comes again and ends the process. */
-static void on_fault(int signal, siginfo_t *info, void *context)
+static uintptr_t stack_pointer_of(const ucontext_t *context)
 {
-    (void)context;
+#if defined(__x86_64__)
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+#else
+    return context->uc_mcontext.sp;
+#endif
+}
+
+/* Either a frame reaches below the stack, perhaps past the guard, or a signal's found no room. */
+static bool has_run_out(const char *stack_base, const siginfo_t *info, uintptr_t stack_pointer)
+{
+    uintptr_t base = (uintptr_t)stack_base, address = (uintptr_t)info->si_addr;
+    if (info->si_code == SI_KERNEL)
+        return stack_pointer - base < signal_frame_size;
+    return address < base && address + REACH_BELOW_POINTER >= stack_pointer;
+}
+
+static void report_if_overflow(const struct worker *worker, const siginfo_t *info,
+                               uintptr_t stack_pointer)
+{
+    const struct task *current = load_relaxed(&worker->current);
+    const struct task *task = task_guarded_by(info->si_addr);
+    if (!task && current &&
+        has_run_out(current->stack ? current->stack->base : worker->stack_base, info,
+                    stack_pointer))
+        task = current;
+    if (task)
+        report(task, task->stack ? task->stack->size : worker->stack_size);
+}
+
+/* On return the fault comes again, and ends the process. SA_RESETHAND would not do: a handler that
+ * the program installed later may be the caller. */
+static void on_fault(int number, siginfo_t *info, void *context)
+{
     const struct worker *worker = btu_this_worker;
-    if (info->si_code > 0 && worker) {
-        const struct task *task = task_guarded_by(info->si_addr);
-        const struct task *current = load_relaxed(&worker->current);
-        uintptr_t depth = (uintptr_t)worker->stack_base - (uintptr_t)info->si_addr;
-        if (task)
-            report(task, btu_stack_class_size(task->stack_class));
-        else if (current && depth <= THREAD_GUARD_SIZE)
-            report(current, worker->stack_size);
-    }
+    if (info->si_code > 0 && worker)
+        report_if_overflow(worker, info, stack_pointer_of(context));
+    signal(number, SIG_DFL);
     if (info->si_code <= 0 || info->si_code == SI_KERNEL)
-        raise(signal);
+        raise(number);
 }
 
 void btu_overflow_install(void)
@@ -55,8 +86,9 @@ void btu_overflow_install(void)
     struct sigaction action;
     if (sigaction(SIGSEGV, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
         return;
-    action = (struct sigaction){.sa_sigaction = on_fault,
-                                .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND)};
+    signal_frame_size =
+        max_u64(getauxval(AT_MINSIGSTKSZ), SMALLEST_SIGNAL_FRAME) + REACH_BELOW_POINTER;
+    action = (struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &action, NULL);
 }
 

@@ -4,13 +4,20 @@
 
 static struct spinlock lock;
 static struct list starved = LIST_INITIALIZER(starved);
+static _Atomic uint32_t starved_by_class[STACK_CLASSES];
 
 bool btu_stack_is_available(struct worker *worker, const struct task *task)
 {
     struct stack *stack = stack_get(&worker->stack_cache, task->stack_class);
+    /* Not stack_put, which would let another worker have a stack that the cache may not keep. */
     if (stack)
-        stack_put(&worker->stack_cache, stack);
+        stack_bin_push(&worker->stack_cache.bins[task->stack_class], stack);
     return stack != NULL;
+}
+
+bool btu_stacks_are_short(const struct task *task)
+{
+    return task->kind == TASK_STACKED && load_relaxed(&starved_by_class[task->stack_class]);
 }
 
 static void enlist(struct task *task)
@@ -22,6 +29,7 @@ static void enlist(struct task *task)
 
 void btu_wait_for_stack(struct task *task)
 {
+    atomic_fetch_add(&starved_by_class[task->stack_class], 1);
     bool is_first = atomic_fetch_add(&btu_runtime.starved_count, 1) == 0;
     enlist(task);
     if (is_first) /* a sleeper may have stacks in its cache */
@@ -37,7 +45,10 @@ void btu_retry_starved(struct worker *worker)
     spin_unlock(&lock);
     if (!task)
         return;
-    if (btu_stack_is_available(worker, task)) {
+    struct stack *stack = stack_get(&worker->stack_cache, task->stack_class);
+    if (stack) {
+        stack_put(&worker->stack_cache, stack);
+        atomic_fetch_sub(&starved_by_class[task->stack_class], 1);
         atomic_fetch_sub(&btu_runtime.starved_count, 1);
         make_ready(worker, task, QUEUE_FRONT, true);
     } else {
@@ -50,4 +61,6 @@ void btu_forget_starved(void)
     spin_unlock(&lock);
     list_init(&starved);
     store_relaxed(&btu_runtime.starved_count, 0);
+    for (int size_class = 0; size_class < STACK_CLASSES; size_class++)
+        store_relaxed(&starved_by_class[size_class], 0);
 }
