@@ -55,7 +55,7 @@ class Rows(Case):
             self.assertGreaterEqual(row["value"], 0, row)
 
     def test_io_rows_run_and_leave_no_files(self) -> None:
-        rows = ["pread_cached", "append", "echo"]
+        rows = ["pread_cached", "append", "write_sync", "echo", "ticker"]
         report = self.report("io", *rows, "-t1ms", "--tasks=2", "--size=8 KiB", f"--dir={self.dir}")
         self.assertEqual([(r["row"], r["size"]) for r in report["results"]], [(r, 8192) for r in rows])
         self.assertEqual(list(self.dir.iterdir()), [])

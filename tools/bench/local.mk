@@ -6,6 +6,8 @@ tools_bthread_bench_SOURCES = \
 	lib/base/settings_parse.c \
 	tools/bench/commands.h \
 	tools/bench/io.c \
+	tools/bench/io_workloads.c \
+	tools/bench/io_workloads.h \
 	tools/bench/machine.c \
 	tools/bench/main.c \
 	tools/bench/options.c \

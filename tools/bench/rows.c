@@ -175,8 +175,7 @@ static bool add_row(struct report *report, const struct workload *workload,
                     const struct workload_params *params)
 {
     struct workload_result result;
-    unsigned timeout_s = 120 + (unsigned)(20 * params->seconds);
-    bool measured = workload_measure(workload, params, timeout_s, &result);
+    bool measured = workload_measure(workload, params, row_timeout_s(params), &result);
     if (!measured) {
         progress_clear();
         warnx("%s: %s", workload->name, result.error);
@@ -207,14 +206,17 @@ int rows_command(const struct row_set *set, int argc, char **argv)
     if (argp_parse(&parser, argc, argv, 0, NULL, &request) != 0)
         return EXIT_USAGE;
 
-    struct report report = {
-        .command = set->command, .title = set->title, .columns = columns, .draw = draw_bars};
+    struct report report = {.command = set->command,
+                            .title = set->title,
+                            .columns = set->columns ? set->columns : columns,
+                            .draw = draw_bars};
     if (!report_machine(&report, request.params.workers))
         return EXIT_FAILURE;
     bool all_measured = true;
     for (size_t i = 0; i < request.row_count; i++) {
         progress_show("%zu of %zu: %s", i + 1, request.row_count, request.rows[i]->name);
-        all_measured &= add_row(&report, request.rows[i], &request.params);
+        all_measured &=
+            (set->add_rows ? set->add_rows : add_row)(&report, request.rows[i], &request.params);
     }
     return report_finish(&report, &request.output) && all_measured ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -11,6 +11,7 @@ int sched_command(int argc, char **argv)
                                                     object_workloads,
                                                     fairness_workloads,
                                                     NULL};
-    static const struct row_set set = {"sched", "Scheduling, locks and timers", tables};
+    static const struct row_set set = {
+        .command = "sched", .title = "Scheduling, locks and timers", .tables = tables};
     return rows_command(&set, argc, argv);
 }

@@ -17,7 +17,8 @@ static void read_somewhere(const struct round *round, long member, uint64_t *see
     const struct readers *readers = (const struct readers *)round->state;
     long size = round->params->size;
     off_t offset = (off_t)(next_random(seed) % (uint32_t)(SCRATCH_BYTES / size)) * size;
-    ssize_t got = rt_pread(readers->fd, readers->buffers + member * size, (size_t)size, offset);
+    ssize_t got =
+        IO_CALL(pread, readers->fd, readers->buffers + member * size, (size_t)size, offset);
     if (got != size)
         isolate_fail("pread", got < 0 ? errno : EIO);
 }
@@ -25,8 +26,11 @@ static void read_somewhere(const struct round *round, long member, uint64_t *see
 static void reader_member(const struct round *round, long member)
 {
     uint64_t seed = (uint64_t)member;
-    for (long i = round->repeats; i > 0; i--)
+    for (long i = 0; i < round->repeats; i++) {
+        int64_t start = op_start(member + i);
         read_somewhere(round, member, &seed);
+        op_stop(start);
+    }
 }
 
 static void time_readers(const struct workload_params *params, struct workload_result *result,
@@ -57,9 +61,11 @@ static void mixed_member(const struct round *round, long member)
 {
     uint64_t seed = (uint64_t)member;
     for (long i = round->repeats; i > 0; i--) {
+        int64_t start = op_start(member + round->repeats - i);
         read_somewhere(round, member, &seed);
         spin_ns(5 * NS_PER_US);
         rt_usleep(200);
+        op_stop(start);
     }
 }
 
@@ -79,9 +85,12 @@ static void append_member(const struct round *round, long member)
     const struct appenders *appenders = (const struct appenders *)round->state;
     long size = round->params->size;
     for (long i = 0; i < round->repeats; i++) {
-        ssize_t put = rt_pwrite(appenders->fds[member], appenders->record, (size_t)size, i * size);
+        int64_t start = op_start(member + i);
+        ssize_t put =
+            IO_CALL(pwrite, appenders->fds[member], appenders->record, (size_t)size, i * size);
         if (put != size)
             isolate_fail("pwrite", put < 0 ? errno : ENOSPC);
+        op_stop(start);
     }
 }
 

@@ -6,8 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
+struct observation observation;
+
 void round_start(struct round *round)
 {
+    observation.count = 0;
     round->cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     round->wall_ns = now_ns();
 }
@@ -54,6 +57,7 @@ struct crew_member {
     struct crew *crew;
     long number;
     rt_task_t task;
+    pthread_t thread;
 };
 
 static void *crew_member_main(void *arg)
@@ -90,7 +94,11 @@ static void play_placed(struct round *round, long count, crew_fn fn, long ops, b
     for (long i = 0; i < count; i++) {
         members[i].crew = &crew;
         members[i].number = i;
-        rt_spawn(&members[i].task, crew_member_main, &members[i], together ? (long)RT_HERE : i);
+        if (observation.plain_threads)
+            must(pthread_create(&members[i].thread, NULL, crew_member_main, &members[i]),
+                 "pthread_create");
+        else
+            rt_spawn(&members[i].task, crew_member_main, &members[i], together ? (long)RT_HERE : i);
     }
     rt_mutex_lock(&crew.lock);
     while (crew.arrived < count)
@@ -100,8 +108,12 @@ static void play_placed(struct round *round, long count, crew_fn fn, long ops, b
     rt_mutex_unlock(&crew.lock);
     rt_cond_broadcast(&crew.gate);
 
-    for (long i = 0; i < count; i++)
-        rt_join(&members[i].task);
+    for (long i = 0; i < count; i++) {
+        if (observation.plain_threads)
+            must(pthread_join(members[i].thread, NULL), "pthread_join");
+        else
+            rt_join(&members[i].task);
+    }
     free(members);
 }
 

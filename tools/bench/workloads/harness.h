@@ -35,6 +35,35 @@ void round_stop(struct round *, long ops);
 void time_rounds(const struct workload_params *, struct workload_result *,
                  void (*play)(struct round *), void *state, long repeats);
 
+/* How the I/O workloads are run and watched. Zero: tasks, the runtime's calls, nothing timed. */
+struct observation {
+    bool plain_threads; /* a crew's members are pthreads */
+    bool plain_calls;
+    int64_t *latencies_ns; /* room for OBSERVED_OPS; filled anew in each round */
+    long count OWN_CACHE_LINE;
+};
+
+enum { OBSERVED_OPS = 1 << 18, OBSERVE_ONE_IN = 16 };
+extern struct observation observation;
+
+#define IO_CALL(name, ...) (observation.plain_calls ? name(__VA_ARGS__) : rt_##name(__VA_ARGS__))
+
+/* Around operation `number`. Few are timed, since the clock costs a tenth of the quickest. */
+static inline int64_t op_start(long number)
+{
+    return observation.latencies_ns && number % OBSERVE_ONE_IN == 0 ? now_ns() : 0;
+}
+
+static inline void op_stop(int64_t start)
+{
+    if (!start)
+        return;
+    int64_t latency = now_ns() - start;
+    long slot = __atomic_fetch_add(&observation.count, 1, __ATOMIC_RELAXED);
+    if (slot < OBSERVED_OPS)
+        observation.latencies_ns[slot] = latency;
+}
+
 typedef void (*crew_fn)(const struct round *, long member);
 
 /*

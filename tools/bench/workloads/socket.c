@@ -17,7 +17,7 @@ struct connections {
 static void send_message(int fd, const char *message, long size)
 {
     for (long done = 0; done < size;) {
-        ssize_t sent = rt_send(fd, message + done, (size_t)(size - done), MSG_NOSIGNAL);
+        ssize_t sent = IO_CALL(send, fd, message + done, (size_t)(size - done), MSG_NOSIGNAL);
         if (sent < 0)
             isolate_fail("send", errno);
         done += sent;
@@ -27,7 +27,7 @@ static void send_message(int fd, const char *message, long size)
 static void receive_message(int fd, char *message, long size)
 {
     for (long done = 0; done < size;) {
-        ssize_t got = rt_recv(fd, message + done, (size_t)(size - done), 0);
+        ssize_t got = IO_CALL(recv, fd, message + done, (size_t)(size - done), 0);
         if (got <= 0)
             isolate_fail("recv", got < 0 ? errno : ECONNRESET);
         done += got;
@@ -42,11 +42,14 @@ static void echo_member(const struct round *round, long member)
     char *message = connections->messages + member * size;
     bool is_client = member < round->params->tasks;
     for (long i = round->repeats; i > 0; i--) {
+        int64_t start = 0;
         if (is_client) {
             message[0] = (char)i;
+            start = op_start(member + round->repeats - i);
             send_message(fd, message, size);
         }
         receive_message(fd, message, size);
+        op_stop(start);
         expect(message[0] == (char)i, "the echo differs from the message");
         if (!is_client)
             send_message(fd, message, size);
