@@ -2,6 +2,7 @@
 #include "sched/attr.h"
 #include "sched/lifetime.h"
 #include "sched/runtime.h"
+#include "sched/starved.h"
 #include "sched/switch.h"
 
 #include <bthread/bthread.h>
@@ -21,8 +22,6 @@ static ALWAYS_INLINE int create(struct worker *worker, struct task **created, bt
 {
     if (unlikely(!function || !id))
         return EINVAL;
-    if (unlikely(load_relaxed(&btu_runtime.starved_count)))
-        return EAGAIN;
     struct task *task = NULL;
     if (likely(worker)) {
         task = pool_get(&btu_task_pool, &worker->task_cache);
@@ -47,6 +46,11 @@ static ALWAYS_INLINE int create(struct worker *worker, struct task **created, bt
     if (attr && unlikely(btu_apply_attr(task, attr) != 0)) {
         btu_pool_free(&btu_task_pool, task);
         return EINVAL;
+    }
+    if (unlikely(load_relaxed(&btu_runtime.starved_count)) && btu_stacks_are_short(task)) {
+        btu_task_clear_extras(task);
+        btu_pool_free(&btu_task_pool, task);
+        return EAGAIN;
     }
     task->function = function;
     task->argument = argument;

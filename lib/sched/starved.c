@@ -15,7 +15,7 @@ bool btu_stack_is_available(struct worker *worker, const struct task *task)
     return stack != NULL;
 }
 
-bool btu_stacks_are_short(const struct task *task)
+SLOW_PATH bool btu_stacks_are_short(const struct task *task)
 {
     return task->kind == TASK_STACKED && load_relaxed(&starved_by_class[task->stack_class]);
 }

@@ -1,6 +1,7 @@
 #include "sched/worker.h"
 
 #include "numa/memory.h"
+#include "sched/fork.h"
 #include "sched/monitor.h"
 #include "sched/overflow.h"
 #include "sched/poll.h"
@@ -106,7 +107,9 @@ static void settle_in(struct worker *worker)
     btu_counters_adopt(&worker->counters);
     btu_overflow_prepare_thread(worker);
     fiber_adopt_thread(worker);
+    btu_fork_hold();
     btu_ring_open(&worker->ring, &btu_runtime.topology->nodes[node].cpus);
+    btu_fork_release();
 
     /* They run as on a plain pthread. */
     if (worker->start_function)

@@ -1,0 +1,207 @@
+/* A forked child starts a fresh runtime, and leaves its parent's alone. */
+#include "life/life.h"
+
+#include <bthread/io.h>
+#include <bthread/unstable.h>
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int descriptors_before_use;
+
+static void set_up(void)
+{
+    configure("concurrency", "2");
+    descriptors_before_use = count_library_descriptors();
+}
+
+TestSuite(fork, .init = set_up, .timeout = 120);
+
+static void start_afresh(void *unused)
+{
+    (void)unused;
+    CHECK_EQ(count_library_descriptors(), descriptors_before_use);
+    CHECK_EQ(bthread_self(), 0);
+    CHECK_EQ(statistic("live"), 0);
+    CHECK_OK(use_everything());
+}
+
+Test(fork, before_use)
+{
+    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    CHECK_OK(use_everything());
+}
+
+static void use_and_fork_again(void *unused)
+{
+    start_afresh(unused);
+    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+}
+
+Test(fork, after_use_and_again_in_the_child)
+{
+    CHECK_OK(use_everything());
+    CHECK_CHILD_OK(run_in_child(use_and_fork_again, NULL));
+    CHECK_OK(use_everything());
+}
+
+static void has_no_descriptors(void *unused)
+{
+    (void)unused;
+    CHECK_EQ(count_library_descriptors(), descriptors_before_use);
+}
+
+static void fork_soon_after_start(void *delay_us)
+{
+    configure("concurrency", "8");
+    start(NULL, do_nothing, NULL);
+    spin_us(*(int *)delay_us);
+    CHECK_CHILD_OK(run_in_child(has_no_descriptors, NULL));
+}
+
+Test(fork, while_the_workers_open_their_rings)
+{
+    for (int delay_us = 0; delay_us < 400; delay_us += 25)
+        CHECK_CHILD_OK(run_in_child(fork_soon_after_start, &delay_us));
+}
+
+Test(fork, while_busy)
+{
+    static _Atomic bool stop;
+    bthread_t ids[BUSY_THREADS];
+    keep_busy(ids, &stop);
+    for (int i = 0; i < 12; i++)
+        CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    stop = true;
+    join_each(ids, BUSY_THREADS);
+}
+
+static void *fork_and_check(void *unused)
+{
+    bthread_t self = bthread_self();
+    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    CHECK_EQ(bthread_self(), self);
+    CHECK_OK(use_everything());
+    return unused;
+}
+
+Test(fork, from_a_bthread)
+{
+    run(NULL, fork_and_check, NULL);
+    run(&BTHREAD_ATTR_PTHREAD, fork_and_check, NULL);
+}
+
+static void *fork_and_return(void *pid)
+{
+    *(pid_t *)pid = fork();
+    return NULL;
+}
+
+Test(fork, a_child_ends_when_its_bthread_returns)
+{
+    pid_t pid = -1;
+    run(NULL, fork_and_return, &pid);
+    CHECK_GT(pid, 0);
+    int status = -1;
+    CHECK_EQ(waitpid(pid, &status, 0), pid);
+    CHECK_EQ(status, 0);
+}
+
+static struct {
+    int pipe[2];
+    bthread_t reader, waiter;
+    struct gate gate;
+    bthread_timer_t timer;
+    _Atomic int resumed;
+} parent;
+
+static void *read_pipe(void *unused)
+{
+    char byte;
+    CHECK_EQ(bthread_read(parent.pipe[0], &byte, 1), 1);
+    parent.resumed++;
+    return unused;
+}
+
+static void *pass_gate(void *unused)
+{
+    wait_at_gate(&parent.gate);
+    parent.resumed++;
+    return unused;
+}
+
+static void never_called(void *unused)
+{
+    (void)unused;
+    FAIL("a timer fired an hour early");
+}
+
+static void try_to_wake_the_parents_bthreads(void *unused)
+{
+    CHECK_OK(bthread_sem_post(&parent.gate.passes));
+    CHECK_OK(bthread_sem_trywait(&parent.gate.passes));
+    CHECK_EQ(bthread_interrupt(parent.reader), EINVAL);
+    CHECK_OK(bthread_join(parent.waiter, NULL));
+    CHECK_EQ(bthread_timer_del(parent.timer), EINVAL);
+    CHECK_OK(bthread_close(parent.pipe[0]));
+    CHECK_OK(use_everything());
+    CHECK_EQ(parent.resumed, 0);
+    (void)unused;
+}
+
+Test(fork, the_parents_waits_stay_the_parents)
+{
+    CHECK_OK(pipe(parent.pipe));
+    parent.reader = start(NULL, read_pipe, NULL);
+    parent.waiter = start(NULL, pass_gate, NULL);
+    struct timespec in_an_hour = deadline_in_ms(CLOCK_REALTIME, 3600 * 1000);
+    CHECK_OK(bthread_timer_add(&parent.timer, in_an_hour, never_called, NULL));
+    WAIT_UNTIL(parent.gate.arrived && statistic("io_inflight") && statistic("parked") == 2);
+
+    CHECK_CHILD_OK(run_in_child(try_to_wake_the_parents_bthreads, NULL));
+
+    CHECK_EQ(parent.resumed, 0);
+    CHECK_EQ(write(parent.pipe[1], "x", 1), 1);
+    CHECK_OK(bthread_sem_post(&parent.gate.passes));
+    join_each((bthread_t[]){parent.reader, parent.waiter}, 2);
+    CHECK_OK(bthread_timer_del(parent.timer));
+}
+
+static int descriptors_after_exec(void)
+{
+    child_t child = run_program((const char *[]){build_path("tests/life/subject"), "fds", NULL});
+    CHECK_CHILD_OK(child);
+    return (int)strtol(child.out, NULL, 10);
+}
+
+static void *count_after_exec(void *count)
+{
+    *(int *)count = descriptors_after_exec();
+    return NULL;
+}
+
+Test(fork, exec_inherits_no_descriptor)
+{
+    int before = descriptors_after_exec(), after = -1;
+    CHECK_OK(use_everything());
+    run(NULL, count_after_exec, &after);
+    CHECK_EQ(after, before);
+}
+
+/* As with posix_spawn and system, no fork handler runs. */
+static void use_and_exec(void *unused)
+{
+    (void)unused;
+    CHECK_OK(use_everything());
+    execl(build_path("tests/life/subject"), "subject", "fds", NULL);
+    FAIL("exec failed");
+}
+
+Test(fork, exec_without_fork_inherits_no_descriptor)
+{
+    int before = descriptors_after_exec();
+    child_t child = run_in_child(use_and_exec, NULL);
+    CHECK_CHILD_OK(child);
+    CHECK_EQ(strtol(child.out, NULL, 10), before);
+}

@@ -1,0 +1,192 @@
+/* A bthread that outgrows its stack dies at the guard, and is named. */
+#include "life/life.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+TestSuite(overflow, .timeout = 120);
+
+enum { SMALL_STACK = 32 * 1024, HANDLER_EXIT_CODE = 7 };
+
+static volatile bool for_ever = true;
+
+static OPAQUE void *recurse(void *each_step)
+{
+    volatile char frame[64] = {0};
+    if (each_step)
+        ((body_t *)each_step)(NULL);
+    if (for_ever)
+        recurse(each_step);
+    return frame[0] ? each_step : NULL;
+}
+
+struct victim {
+    body_t *body;
+    void *argument;
+    bthread_attr_t attr;
+    void (*prepare)(void);
+};
+
+static void run_victim(void *argument)
+{
+    struct victim *victim = argument;
+    configure("concurrency", "2");
+    signal(SIGSEGV, SIG_DFL); /* a sanitizer's handler would be left alone */
+    if (victim->prepare)
+        victim->prepare();
+    if (!victim->attr.stack_type)
+        victim->attr.stack_type = BTHREAD_STACKTYPE_SMALL;
+    bthread_attr_set_name(&victim->attr, "victim");
+    run(&victim->attr, victim->body, victim->argument);
+}
+
+static const char *check_overflows(struct victim victim)
+{
+    child_t child = run_in_child(run_victim, &victim);
+    CHECK_CONTAINS(child.err, "stack overflow in bthread ");
+    CHECK_CONTAINS(child.err, "\"victim\"");
+    CHECK_EQ(child.signal, SIGSEGV);
+    return child.err;
+}
+
+Test(overflow, the_message_gives_the_stack_size)
+{
+    CHECK_CONTAINS(check_overflows((struct victim){.body = recurse}), "32768 bytes");
+    CHECK_CONTAINS(check_overflows((struct victim){.body = recurse, .attr.stack_size = 256 << 10}),
+                   "256 KiB");
+}
+
+Test(overflow, on_the_workers_own_stack)
+{
+    if (BTU_TSAN)
+        cr_skip_test("ThreadSanitizer's record of the calls overflows first");
+    check_overflows((struct victim){.body = recurse, .attr.stack_type = BTHREAD_STACKTYPE_PTHREAD});
+}
+
+static OPAQUE void *use_large_frame(void *unused)
+{
+    volatile char frame[40 * SMALL_STACK];
+    frame[0] = 1;
+    return frame[0] ? unused : NULL;
+}
+
+Test(overflow, by_a_frame_larger_than_stack_and_guard)
+{
+    check_overflows((struct victim){.body = use_large_frame});
+}
+
+/* As a large frame does in code that was compiled without stack probes. */
+static UNSANITIZED void *leap(void *unused)
+{
+    ((volatile char *)__builtin_frame_address(0))[-SMALL_STACK - 48 * 1024] = 1;
+    return unused;
+}
+
+Test(overflow, by_a_leap_over_many_pages)
+{
+    check_overflows((struct victim){.body = leap});
+}
+
+static void *switch_away(void *unused)
+{
+    bthread_t id;
+    CHECK_OK(bthread_start_urgent(&id, NULL, do_nothing, NULL));
+    return unused;
+}
+
+Test(overflow, inside_the_scheduler)
+{
+    check_overflows((struct victim){.body = recurse, .argument = switch_away});
+}
+
+static void ignore(int signal)
+{
+    (void)signal;
+}
+
+static void *take_signal(void *unused)
+{
+    signal(SIGUSR1, ignore);
+    raise(SIGUSR1);
+    return unused;
+}
+
+Test(overflow, by_the_frame_of_a_signal)
+{
+    check_overflows((struct victim){.body = recurse, .argument = take_signal});
+}
+
+static void deny_guard_markers(void)
+{
+    CHECK_OK(deny_features("madvise", EINVAL));
+}
+
+Test(overflow, without_guard_markers)
+{
+    check_overflows((struct victim){.body = recurse, .prepare = deny_guard_markers});
+}
+
+static void *fault_elsewhere(void *unused)
+{
+    volatile char *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = 1;
+    return unused;
+}
+
+static void *send_segv(void *unused)
+{
+    raise(SIGSEGV);
+    return unused;
+}
+
+Test(overflow, other_faults_kill_without_the_message)
+{
+    body_t *bodies[] = {fault_elsewhere, send_segv};
+    for (size_t i = 0; i < ARRAY_LENGTH(bodies); i++) {
+        child_t child = run_in_child(run_victim, &(struct victim){.body = bodies[i]});
+        CHECK_EQ(child.signal, SIGSEGV);
+        CHECK(!strstr(child.err, "overflow"));
+    }
+}
+
+static void exit_from_handler(int signal)
+{
+    (void)signal;
+    _exit(HANDLER_EXIT_CODE);
+}
+
+static void install_handler(void)
+{
+    struct sigaction action = {.sa_handler = exit_from_handler, .sa_flags = SA_ONSTACK};
+    CHECK_OK(sigaction(SIGSEGV, &action, NULL));
+}
+
+Test(overflow, a_handler_of_the_program_is_left_alone)
+{
+    child_t child =
+        run_in_child(run_victim, &(struct victim){.body = recurse, .prepare = install_handler});
+    CHECK_EQ(child.exit_code, HANDLER_EXIT_CODE);
+    CHECK(!child.err[0]);
+}
+
+static struct sigaction earlier;
+
+static void pass_on(int signal, siginfo_t *info, void *context)
+{
+    earlier.sa_sigaction(signal, info, context);
+}
+
+static void install_chaining_handler(void)
+{
+    run(NULL, do_nothing, NULL);
+    struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    CHECK_OK(sigaction(SIGSEGV, &action, &earlier));
+}
+
+Test(overflow, a_later_handler_may_pass_the_fault_on)
+{
+    check_overflows((struct victim){.body = recurse, .prepare = install_chaining_handler});
+}

@@ -1,0 +1,125 @@
+/* Very many stacks, and none. */
+#include "life/faults.h"
+#include "life/life.h"
+
+#include <criterion/criterion.h>
+#include <limits.h>
+#include <stdlib.h>
+
+TestSuite(stacks, .timeout = 240);
+
+/* The sanitizers keep much more for each bthread than the library does, and for longer. */
+static int burst_size(void)
+{
+    const char *wanted = getenv("BTHREAD_TEST_BURST");
+    if (wanted)
+        return (int)strtol(wanted, NULL, 10);
+    return IS_SANITIZED ? 1000 : 200000;
+}
+
+static long memory_kib(void)
+{
+    return process_status("VmRSS:") + process_status("VmPTE:");
+}
+
+Test(stacks, a_burst_parks_and_gives_its_memory_back)
+{
+    configure("concurrency", "2");
+    run(NULL, do_nothing, NULL);
+    static struct gate gate;
+    const int count = burst_size();
+    const long before = memory_kib();
+    for (int i = 0; i < count; i++)
+        start(NULL, wait_at_gate, &gate);
+    WAIT_UNTIL(gate.arrived == count);
+    const long peak = memory_kib();
+    CHECK_GE(peak - before, 4L * count);
+
+    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)count));
+    WAIT_UNTIL(statistic("live") == 0);
+    if (!IS_SANITIZED)
+        WAIT_UNTIL(memory_kib() - before < (peak - before) / 100);
+    cr_log_info("%d bthreads: %ld KiB before, %ld at the peak, %ld after", count, before, peak,
+                memory_kib());
+    CHECK_OK(use_everything());
+}
+
+static _Atomic int beats;
+static _Atomic bool stop_beating;
+
+static void *beat(void *unused)
+{
+    for (; !stop_beating; beats++)
+        CHECK_OK(bthread_usleep(100));
+    return unused;
+}
+
+/* Returns how many bthreads were started before one was refused. */
+static int start_until_refused(struct gate *gate)
+{
+    for (int started = 0;; started++) {
+        bthread_t id;
+        int error = bthread_start_background(&id, NULL, wait_at_gate, gate);
+        if (error) {
+            CHECK_EQ(error, EAGAIN);
+            return started;
+        }
+        nap_us(100);
+    }
+}
+
+/* On return there are no stacks, and some bthreads wait for one. */
+static int use_up_stacks(struct gate *gate)
+{
+    configure("concurrency", "2");
+    start(NULL, beat, NULL);
+    WAIT_UNTIL(beats > 0);
+    ration(RESOURCE_MAPPING, 0, LONG_MAX);
+    int started = start_until_refused(gate);
+    int beats_before = beats;
+    WAIT_UNTIL(beats > beats_before + 20);
+    CHECK_LT(gate->arrived, started);
+    return started;
+}
+
+Test(stacks, waiting_bthreads_start_once_mmap_works_again)
+{
+    static struct gate gate;
+    int started = use_up_stacks(&gate);
+    CHECK(end_rationing(RESOURCE_MAPPING));
+    WAIT_UNTIL(gate.arrived == started);
+    CHECK_OK(use_everything());
+    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)started));
+    stop_beating = true;
+    WAIT_UNTIL(statistic("live") == 0);
+}
+
+Test(stacks, waiting_bthreads_take_over_the_stacks_of_those_that_end)
+{
+    static struct gate gate;
+    int started = use_up_stacks(&gate);
+    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)started));
+    stop_beating = true;
+    WAIT_UNTIL(statistic("live") == 0);
+    CHECK_EQ(gate.arrived, started);
+    run(NULL, do_nothing, NULL);
+    CHECK(end_rationing(RESOURCE_MAPPING));
+}
+
+static bool is_refused(const bthread_attr_t *attr)
+{
+    bthread_t id;
+    return bthread_start_background(&id, attr, do_nothing, NULL) == EAGAIN;
+}
+
+Test(stacks, a_size_that_cannot_be_had_holds_up_no_other)
+{
+    configure("concurrency", "1");
+    run(NULL, do_nothing, NULL);
+    ration(RESOURCE_MAPPING, 0, LONG_MAX);
+    WAIT_UNTIL(is_refused(&BTHREAD_ATTR_LARGE));
+    run(NULL, do_nothing, NULL);
+    run(&BTHREAD_ATTR_PTHREAD, do_nothing, NULL);
+    CHECK(end_rationing(RESOURCE_MAPPING));
+    WAIT_UNTIL(statistic("live") == 0);
+}
