@@ -30,6 +30,7 @@ struct client {
     char output[BUFFER_SIZE];
     enum reply replies[BATCH_MAX];
     struct write batch[BATCH_MAX]; /* they point into the input */
+    struct command command;
 };
 
 static atomic_size_t client_count;
@@ -109,7 +110,7 @@ static void commit_batch(struct client *client)
 {
     if (client->batched == 0)
         return;
-    store_write(client->batch, client->batched);
+    store_write(client->batch, client->batched, client_count);
     for (size_t i = 0; i < client->batched; i++) {
         client->existed += client->batch[i].existed;
         client->error = client->error ? client->error : client->batch[i].error;
@@ -265,20 +266,20 @@ static void run_command(struct client *client, const struct command *command)
 /* Runs and answers every whole command in the input, and keeps the rest. */
 static void run_input(struct client *client)
 {
-    struct command command;
+    struct command *command = &client->command;
     size_t at = 0;
 
     while (!client->closing) {
-        ssize_t length = resp_parse(client->input + at, client->input_size - at, &command);
+        ssize_t length = resp_parse(client->input + at, client->input_size - at, command);
         if (length == 0)
             break;
         if (length < 0) {
-            refuse(client, "Protocol error", command.error);
+            refuse(client, "Protocol error", command->error);
             client->closing = true; /* nothing says where the next command starts */
             break;
         }
-        if (command.count > 0)
-            run_command(client, &command);
+        if (command->count > 0)
+            run_command(client, command);
         at += (size_t)length;
     }
     commit_batch(client);

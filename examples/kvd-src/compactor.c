@@ -44,7 +44,7 @@ static int copy_step(struct shard *shard, struct segment *segment, struct log_re
     if (count == 0)
         return bthread_yield();
     bthread_countdown_init(&done, count);
-    writer_submit(shard, &queue, true);
+    writer_submit_copies(shard, &queue);
     bthread_countdown_wait(&done);
     return copies[count - 1].error; /* errors stick, so the last tells of them all */
 }

@@ -47,6 +47,7 @@ struct shard {
     bthread_mutex_t lock; /* guards the fields from here to the index */
     bthread_cond_t writer_wanted, compactor_wanted;
     struct write_queue queue;
+    size_t queued_clients, clients;
     STAILQ_HEAD(, segment) segments; /* oldest first */
     uint32_t compact_below;          /* segments with a lower number go, garbage or not */
     bool closing;
@@ -76,7 +77,8 @@ int write_durably(int fd, void *data, size_t size, size_t offset);
 
 /* writer.c */
 void *writer_main(void *arg);
-void writer_submit(struct shard *shard, struct write_queue *writes, bool in_front);
+void writer_submit(struct shard *shard, struct write_queue *writes, size_t clients);
+void writer_submit_copies(struct shard *shard, struct write_queue *copies);
 
 /* compactor.c */
 void *compactor_main(void *arg);

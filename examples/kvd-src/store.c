@@ -111,7 +111,7 @@ static uint32_t shard_of(struct slice key)
     return shard_count == 1 ? 0 : checksum(key.data, key.size) % shard_count;
 }
 
-void store_write(struct write *writes, size_t count)
+void store_write(struct write *writes, size_t count, size_t clients)
 {
     struct write_queue queues[SHARDS_MAX];
     bthread_countdown_t done;
@@ -126,7 +126,7 @@ void store_write(struct write *writes, size_t count)
     }
     for (uint32_t i = 0; i < shard_count; i++)
         if (!STAILQ_EMPTY(&queues[i]))
-            writer_submit(shards[i], &queues[i], false);
+            writer_submit(shards[i], &queues[i], clients / shard_count);
     bthread_countdown_wait(&done);
 }
 

@@ -40,8 +40,9 @@ void store_open(const struct store_options *options);
 /* Returns 0, or the errno value of a write that failed at any time. */
 int store_close(void);
 
-/* Parks until each write is durable or has failed. Those to one key keep their order. */
-void store_write(struct write *writes, size_t count);
+/* Parks until each write is durable or has failed. Those to one key keep their order.
+ * `clients` is how many callers there could be at once: it bounds the wait for a fuller commit. */
+void store_write(struct write *writes, size_t count, size_t clients);
 /* Returns 0, ENOENT or a read error. After 0, the value lies in *memory, for the caller to free. */
 int store_get(struct slice key, struct slice *value, char **memory);
 size_t store_count(void);

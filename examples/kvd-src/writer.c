@@ -5,14 +5,24 @@
 
 #include "shard.h"
 
-enum { ZERO_STEP = 128 << 10 };
+enum { ZERO_STEP = 128 << 10, GATHER_NAPS = 20, GATHER_NAP_US = 20 };
 
-void writer_submit(struct shard *shard, struct write_queue *writes, bool in_front)
+void writer_submit(struct shard *shard, struct write_queue *writes, size_t clients)
 {
     bthread_mutex_lock(&shard->lock);
-    if (in_front)
-        STAILQ_CONCAT(writes, &shard->queue);
     STAILQ_CONCAT(&shard->queue, writes);
+    shard->queued_clients++;
+    shard->clients = clients;
+    bthread_mutex_unlock(&shard->lock);
+    bthread_cond_signal(&shard->writer_wanted);
+}
+
+/* In front: see fill_frame. */
+void writer_submit_copies(struct shard *shard, struct write_queue *copies)
+{
+    bthread_mutex_lock(&shard->lock);
+    STAILQ_CONCAT(copies, &shard->queue);
+    STAILQ_CONCAT(&shard->queue, copies);
     bthread_mutex_unlock(&shard->lock);
     bthread_cond_signal(&shard->writer_wanted);
 }
@@ -106,6 +116,22 @@ static void commit(struct shard *shard, struct write_queue *waiting)
     }
 }
 
+/* A sync costs CPU as well as time, so let the queue fill while clients keep arriving. Half of
+ * them is enough: the other half then has work while this one syncs. A lone write never waits. */
+static void gather(struct shard *shard)
+{
+    size_t seen = 1;
+
+    for (int i = 0; i < GATHER_NAPS && shard->queued_clients > seen; i++) {
+        seen = shard->queued_clients;
+        if (seen >= shard->clients / 2)
+            break;
+        bthread_mutex_unlock(&shard->lock);
+        bthread_usleep(GATHER_NAP_US);
+        bthread_mutex_lock(&shard->lock);
+    }
+}
+
 /* Takes the whole queue. False once it is empty and the store is closing. */
 static bool take_queue(struct shard *shard, struct write_queue *waiting)
 {
@@ -114,7 +140,9 @@ static bool take_queue(struct shard *shard, struct write_queue *waiting)
         bthread_cond_signal(&shard->compactor_wanted);
     while (STAILQ_EMPTY(&shard->queue) && !shard->closing)
         bthread_cond_wait(&shard->writer_wanted, &shard->lock);
+    gather(shard);
     STAILQ_CONCAT(waiting, &shard->queue);
+    shard->queued_clients = 0;
     bthread_mutex_unlock(&shard->lock);
     return !STAILQ_EMPTY(waiting);
 }
