@@ -11,8 +11,13 @@
 
 #include "shard.h"
 
-/* One step is all that compaction adds to a commit, or runs without parking or yielding. */
-enum { STEP_RECORDS = 128, STEP_BYTES = 32 << 10, RETRY_US = 10 * 1000 * 1000 };
+/* A step is as much as compaction adds to one commit. */
+enum {
+    STEP_RECORDS = 128,
+    STEP_BYTES = 32 << 10,
+    YIELD_BYTES = 16 << 10,
+    RETRY_US = 10 * 1000 * 1000
+};
 
 bool compaction_is_due(struct shard *shard)
 {
@@ -29,20 +34,23 @@ static int copy_step(struct shard *shard, struct segment *segment, struct log_re
     struct write_queue queue = STAILQ_HEAD_INITIALIZER(queue);
     bthread_countdown_t done;
     struct record record;
-    size_t stop = reader->at + STEP_BYTES;
+    size_t bytes = 0;
     int count = 0;
 
-    for (int i = 0; i < STEP_RECORDS && reader->at < stop && log_next(reader, &record); i++) {
+    while (count < STEP_RECORDS && bytes < STEP_BYTES && log_next(reader, &record)) {
         struct location from = {segment, reader->at - record_size(&record), record_size(&record)};
+        if (from.offset / YIELD_BYTES != reader->at / YIELD_BYTES)
+            bthread_yield(); /* low priority counts only where a bthread lets go */
         if (!index_points_at(shard, record.key, from))
             continue;
         copies[count] = (struct write){.record = record, .from = from, .done = &done};
         STAILQ_INSERT_TAIL(&queue, &copies[count], link);
-        shard->copied_bytes += from.size;
+        bytes += from.size;
         count++;
     }
     if (count == 0)
-        return bthread_yield();
+        return 0;
+    shard->copied_bytes += bytes;
     bthread_countdown_init(&done, count);
     writer_submit_copies(shard, &queue);
     bthread_countdown_wait(&done);
