@@ -40,14 +40,15 @@ static bool write_some(struct load_client *client)
         const char *reply = open ? read_reply(&client->connection) : "closed";
         open = strcmp(reply, "closed") != 0;
         if (!open || reply[0] == '-') {
-            client->keys[keys[i]].maybe_deleted |= deletes[i];
+            client->keys[keys[i]].maybe_deleted |= !open && deletes[i];
+            client->keys[keys[i]].maybe_set |= !open && !deletes[i];
             client->load->errors += open;
             continue;
         }
         CHECK(deletes[i] ? reply[0] == ':' : strcmp(reply, "+OK") == 0);
         client->keys[keys[i]].acknowledged = first + i;
         client->keys[keys[i]].present = !deletes[i];
-        client->keys[keys[i]].maybe_deleted = false;
+        client->keys[keys[i]].maybe_set = client->keys[keys[i]].maybe_deleted = false;
         client->load->acknowledged++;
     }
     return open;
@@ -95,7 +96,8 @@ static bool verify_key(const struct load_client *client, int key, const char *re
 
     format_value(value, key, write);
     if (absent ? client->keys[key].present && !client->keys[key].maybe_deleted
-               : write < acknowledged || strcmp(reply, value) != 0)
+               : write < acknowledged || (write > acknowledged && !client->keys[key].maybe_set) ||
+                     strcmp(reply, value) != 0)
         FAIL("key %d reads '%s' after acknowledged %s %ld", key, reply,
              client->keys[key].present ? "SET" : "DEL", acknowledged);
     return !absent;

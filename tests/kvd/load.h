@@ -17,9 +17,9 @@ struct load_client {
     struct connection connection;
     long writes;
     struct {
-        long acknowledged; /* the last write that was */
-        bool present;      /* it was a SET */
-        bool maybe_deleted;
+        long acknowledged;             /* the last write that was */
+        bool present;                  /* it was a SET */
+        bool maybe_set, maybe_deleted; /* by later writes that got no reply */
     } keys[LOAD_KEYS];
 };
 
@@ -32,7 +32,8 @@ struct load {
 /* Goes on from where the last run ended, until `stop` is set or the server closes. */
 void load_start(struct load *load, const struct server *server);
 void load_join(struct load *load);
-/* Each key must show its last acknowledged write, or a later one. */
+/* Each key must show its last acknowledged write, or a later one that got no reply. One that got
+ * an error must not show, or a restart would build on bytes that only the page cache has. */
 void load_verify(const struct load *load, const struct server *server);
 
 #endif
