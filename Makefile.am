@@ -47,7 +47,7 @@ noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES = $(LIBRARY_FILES)
 libcore_la_LIBTOOLFLAGS = --tag=disable-static
 libcore_la_CFLAGS = $(AM_CFLAGS) $(SWITCH_FLAGS) $(COVERAGE_FLAGS) -fvisibility=hidden -fno-plt \
-	-fno-semantic-interposition -fno-tree-slp-vectorize -ftls-model=initial-exec
+	-fno-semantic-interposition $(TUNING_FLAGS) -ftls-model=initial-exec
 libcore_la_LIBADD = $(URING_LIBS) $(NUMA_LIBS)
 
 # nodelete: workers may still be running the library's code when its last user calls dlclose.

@@ -63,6 +63,10 @@ dnl A frame larger than the guard page must touch the guard rather than step ove
 BTU_ADD_CFLAG([PROBE_FLAGS], [-fstack-clash-protection])
 dnl The context switch keeps no shadow stack, so its objects must not claim one.
 BTU_ADD_CFLAG([SWITCH_FLAGS], [-fcf-protection=none])
+dnl Prefetching for a write; x86-64 processors that lack it take it for a no-op.
+BTU_ADD_CFLAG([TUNING_FLAGS], [-mprfchw])
+dnl Pairing two pointer stores in a vector register delays the loads that follow.
+BTU_ADD_CFLAG([TUNING_FLAGS], [-fno-tree-slp-vectorize])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 WARNING_FLAGS="-Wall -Wextra"

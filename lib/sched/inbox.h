@@ -23,13 +23,16 @@ static inline bool inbox_has_mail(struct inbox *inbox)
     return atomic_load(&inbox->newest) != NULL;
 }
 
-/* Fills `mail`, oldest first. */
+/* Fills `mail`, oldest first. Every link is a cache miss, and leads to the next; so a pusher may
+ * leave in `prev` a link that it pushed a little earlier, which is then fetched ahead. */
 static inline void inbox_take(struct inbox *inbox, struct list *mail)
 {
     list_init(mail);
     struct list *link = atomic_exchange(&inbox->newest, NULL);
     while (link) {
         struct list *older = link->next;
+        __builtin_prefetch(link->prev, 1);
+        __builtin_prefetch((char *)link->prev + CACHE_LINE, 1);
         list_push_front(mail, link);
         link = older;
     }

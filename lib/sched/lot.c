@@ -96,7 +96,10 @@ void btu_lot_signal_mail(struct group *group)
 {
     RACE_POINT();
     uint64_t census = atomic_load(&group->census);
-    if (census && !census_count(census, WORKER_SPINNING))
+    if (!census || census_count(census, WORKER_SPINNING))
+        return;
+    /* A napper means busy peers, and one of those polls about as soon as a wake would take. */
+    if (!census_count(census, WORKER_NAPPING) || !group_next_awake(group, 0))
         ensure_searcher(group, false);
 }
 

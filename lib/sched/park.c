@@ -19,7 +19,7 @@ static _Thread_local bool waits_are_short;
 OPAQUE struct task *btu_task_self(void)
 {
     struct worker *worker = btu_this_worker;
-    struct task *task = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    struct task *task = current_task(worker);
     return likely(task) ? task : &plain_thread;
 }
 

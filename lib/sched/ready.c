@@ -55,6 +55,16 @@ bool btu_task_belongs_on(const struct task *task, struct worker *worker)
     return !has_home(task) || load_relaxed(&task->home_node) == worker->group->node;
 }
 
+static void hint_earlier_post(struct task *task)
+{
+    enum { FETCH_AHEAD = 8 };
+    static _Thread_local struct list *posted[FETCH_AHEAD];
+    static _Thread_local unsigned posts;
+    struct list **oldest = &posted[posts++ % FETCH_AHEAD];
+    task->link.prev = *oldest ? *oldest : &task->link;
+    *oldest = &task->link;
+}
+
 static void flush_inbox(void)
 {
     if (unflushed)
@@ -81,6 +91,7 @@ OPAQUE void btu_make_ready_by_route(struct worker *worker, struct task *task, en
         btu_lot_wake_worker(owner);
     } else {
         struct group *group = group_for(task);
+        hint_earlier_post(task);
         group_post(group, task);
         /* A bthread may be on another thread by the time it flushes. */
         if (signal || worker) {

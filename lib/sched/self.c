@@ -14,7 +14,8 @@ BTU_API int *bthread_errno_location(void)
 
 BTU_API bthread_t bthread_self(void)
 {
-    return task_id(btu_task_self());
+    struct task *task = current_task(btu_this_worker);
+    return likely(task) ? task_id(task) : INVALID_BTHREAD;
 }
 
 BTU_API int bthread_equal(bthread_t a, bthread_t b)
@@ -71,7 +72,7 @@ BTU_API int bthread_about_to_quit(void)
 OPAQUE struct ring *btu_own_ring(void)
 {
     struct worker *worker = btu_this_worker;
-    struct task *task = worker ? load_relaxed(&worker->current) : NULL;
+    struct task *task = current_task(worker);
     return task && task->kind == TASK_STACKED ? &worker->ring : NULL;
 }
 

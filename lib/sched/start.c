@@ -107,7 +107,7 @@ BTU_API int bthread_start_urgent(bthread_t *restrict id, const bthread_attr_t *r
     int error = create(worker, &task, id, attr, function, argument);
     if (unlikely(error))
         return error;
-    struct task *self = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    struct task *self = current_task(worker);
     if (unlikely(!self || self->kind != TASK_STACKED ||
                  (task->route != worker->route && !btu_task_belongs_on(task, worker)))) {
         make_ready(worker, task, QUEUE_FRONT, signals(task));

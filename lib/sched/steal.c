@@ -15,6 +15,8 @@
 #define BACKOFF_LONGEST MILLISECOND
 
 #define SPIN_LONGEST (64 * MICROSECOND)
+#define LOST_SLICE MILLISECOND
+#define SPIN_ABSTINENCE (100 * MILLISECOND)
 #define SHORT_IDLE (100 * MICROSECOND)
 
 enum { PEERS_A_LOOK = 8, LARGE_BACKLOG = 16, REMOTE_BACKLOG = 4, CPUS_A_SPINNER = 4 };
@@ -170,11 +172,23 @@ static bool look_and_steal(struct search *search, uint64_t now)
     return false;
 }
 
-static bool may_spin(struct worker *worker)
+/* A spinner may be on the CPU of the very thread that it waits for. But a yield to one that only
+ * computes loses a whole time slice, where a sleeper would have preempted it. Returns whether to go
+ * on spinning. */
+static bool offer_cpu(struct worker *worker, uint64_t now)
+{
+    sched_yield();
+    if (monotonic_ns() - now < LOST_SLICE)
+        return true;
+    worker->spin_again_at = now + SPIN_ABSTINENCE;
+    return false;
+}
+
+static bool may_spin(struct worker *worker, uint64_t now)
 {
     const struct topology *topology = btu_runtime.topology;
     int spinners = (int)census_count(load_relaxed(&worker->group->census), WORKER_SPINNING);
-    return topology->usable_cpus > 1 &&
+    return topology->usable_cpus > 1 && now >= worker->spin_again_at &&
            spinners <= 2 + topology->nodes[worker->group->node].cpu_count / CPUS_A_SPINNER;
 }
 
@@ -207,7 +221,7 @@ struct task *btu_search(struct worker *worker)
     btu_lot_begin_search(worker);
     bool had_timer_soon =
         load_relaxed(&worker->timers.earliest[CLOCK_MONOTONIC]) < began + SHORT_IDLE;
-    uint64_t spin_until = began + (may_spin(worker) ? worker->spin_ns : 0);
+    uint64_t spin_until = began + (may_spin(worker, began) ? worker->spin_ns : 0);
     struct search search = {.thief = worker};
     struct task *task = NULL;
     uint64_t now = began;
@@ -216,6 +230,8 @@ struct task *btu_search(struct worker *worker)
         if (look_and_steal(&search, now)) {
             /* The poll below finds the loot. */
         } else if (now < spin_until || search.undecided || (search.victim && looks < 2)) {
+            if (!search.victim && !offer_cpu(worker, now))
+                spin_until = now;
             while (monotonic_ns() < now + LOOK_GAP)
                 cpu_relax();
         } else {

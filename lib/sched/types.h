@@ -74,7 +74,7 @@ struct worker {
     bool woken_turn;
     uint8_t polls_put_off;
 
-    uint64_t spin_ns, loot_taken_at;
+    uint64_t spin_ns, spin_again_at, loot_taken_at;
     uint32_t loot_count, victim_cursor;
 
     /* Written by other threads. */
@@ -154,6 +154,12 @@ extern BTU_HIDDEN struct pool btu_task_pool;
 
 /* NULL on other threads. Read it only in an OPAQUE function, before any switch. */
 extern BTU_HIDDEN _Thread_local struct worker *btu_this_worker;
+
+/* NULL without a worker, and in its scheduler's context. */
+static ALWAYS_INLINE struct task *current_task(struct worker *worker)
+{
+    return likely(worker) ? load_relaxed(&worker->current) : NULL;
+}
 
 static inline int runtime_worker_count(void)
 {

@@ -12,7 +12,7 @@
 /* NULL unless the caller is a bthread with a stack of its own. */
 static ALWAYS_INLINE struct task *stacked_task(struct worker *worker)
 {
-    struct task *task = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    struct task *task = current_task(worker);
     return likely(task && task->kind == TASK_STACKED) ? task : NULL;
 }
 
@@ -54,7 +54,7 @@ static OPAQUE int yield_slowly(struct worker *worker)
 BTU_API int bthread_yield(void)
 {
     struct worker *worker = btu_this_worker;
-    struct task *self = likely(worker) ? load_relaxed(&worker->current) : NULL;
+    struct task *self = current_task(worker);
     if (unlikely(!self) || unlikely(self->route != worker->route))
         return yield_slowly(worker);
     prepare_yield(self);
