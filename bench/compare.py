@@ -139,7 +139,9 @@ def publish(page: Path, section: str, text: str) -> None:
     note(f"updated {page}")
 
 
-def report(outcomes: list[Outcome], runtimes: dict[str, Runtime], options: argparse.Namespace) -> None:
+def report(
+    outcomes: list[Outcome], runtimes: dict[str, Runtime], options: argparse.Namespace
+) -> None:
     peers = [name for name in options.peers if name in runtimes]
     machine = describe_machine(options.build, options.workers)
     versions = ", ".join(f"{name} {runtimes[name].version}".strip() for name in (OURS, *peers))
@@ -155,7 +157,8 @@ def report(outcomes: list[Outcome], runtimes: dict[str, Runtime], options: argpa
     if mean is not None:
         title = f"{mean:.2f}x the best peer of each row, over the eight scheduling rows"
         verdict = "met" if mean >= HEADLINE_TARGET else "missed"
-        paragraphs.insert(0, f"**Geometric mean: {title}** (target {HEADLINE_TARGET}x, {verdict}).\n")
+        target = f"target {HEADLINE_TARGET}x, {verdict}"
+        paragraphs.insert(0, f"**Geometric mean: {title}** ({target}).\n")
     text = "\n".join(filter(None, paragraphs))
     print(text, end="")
     if options.partial:

@@ -62,7 +62,8 @@ class Comparison(unittest.TestCase):
             page.write_text("a\n<!-- x: begin -->\nold\n<!-- x: end -->\nb\n")
             publish(page, "x", "new \\1\n")
             self.assertRaises(Failure, publish, page, "y", "")
-            self.assertEqual(page.read_text(), "a\n<!-- x: begin -->\nnew \\1\n<!-- x: end -->\nb\n")
+            expected = "a\n<!-- x: begin -->\nnew \\1\n<!-- x: end -->\nb\n"
+            self.assertEqual(page.read_text(), expected)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def table(lines: list[list[str]], numeric: range) -> str:
     rule = ["-" * (w - 1) + (":" if i in numeric else "-") for i, w in enumerate(widths)]
 
     def join(line: list[str]) -> str:
-        cells = (c.rjust(widths[i]) if i in numeric else c.ljust(widths[i]) for i, c in enumerate(line))
+        cells = (f"{c:{'>' if i in numeric else '<'}{widths[i]}}" for i, c in enumerate(line))
         return "| " + " | ".join(cells) + " |\n"
 
     return "".join(map(join, [lines[0], rule, *lines[1:]]))
@@ -110,7 +110,8 @@ def chart(outcomes: list[Outcome], title: str, subtitle: str) -> str:
         ours, theirs = (cell(outcome, name).split()[0] for name in (outcome.row.subject, peer))
         parts += [
             text(left - 12, y + 15, outcome.row.name, f'text-anchor="end" {weight}'),
-            f'<rect x="{start:.1f}" y="{y + 3}" width="{end - start:.1f}" height="16" fill="{colour}"/>',
+            f'<rect x="{start:.1f}" y="{y + 3}" width="{end - start:.1f}" height="16"'
+            f' fill="{colour}"/>',
             text(end + 5, y + 15, f"{ratio:.2f}x"),
             text(right + 20, y + 15, f"{ours} {outcome.unit}; {peer} {theirs}"),
         ]

@@ -107,7 +107,10 @@ CORNERS = [
     *(Row(wait) for wait in ("unlucky", "unlucky_lock", "sleep_busy")),
     # 1% and 10% of two CPUs.
     *(Row("load", size=rate, idle=True) for rate in (400, 4_000)),
-    *(Row(call, subject="fallback") for call in ("sleep_one", "pread_cached", "pread_direct", "echo")),
+    *(
+        Row(call, subject="fallback")
+        for call in ("sleep_one", "pread_cached", "pread_direct", "echo")
+    ),
     *(Row(call, subject="C++") for call in ("yield", "spawn", "pingpong", "execq")),
     *(Row(call, subject="static") for call in ("yield", "spawn", "pingpong")),
     *(

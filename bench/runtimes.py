@@ -190,7 +190,8 @@ class Workshop:
         return runtime
 
     def boost(self) -> Runtime:
-        runtime = self.driver("Boost", "boost_fiber.h", True, ["-lboost_fiber", "-lboost_context"], [])
+        libraries = ["-lboost_fiber", "-lboost_context"]
+        runtime = self.driver("Boost", "boost_fiber.h", True, libraries, [])
         probe = "#include <boost/version.hpp>\nBOOST_LIB_VERSION"
         text = output_of([*tool("CXX", "c++"), "-E", "-P", "-x", "c++", "-"], probe)
         runtime.version = text.split()[-1].strip('"').replace("_", ".")

@@ -19,6 +19,8 @@ needs_two_cpus = unittest.skipIf(len(CPUS) < 2, "a steal takes two CPUs")
 
 def bench(*args: str, **env: str) -> "subprocess.CompletedProcess[str]":
     settings = {**os.environ, "BTHREAD_TOPOLOGY": "", **env}
+    # ThreadSanitizer would sleep for a second at the end of every row's process.
+    settings["TSAN_OPTIONS"] = settings.get("TSAN_OPTIONS", "") + " atexit_sleep_ms=0"
     return subprocess.run(
         [PROGRAM, *args], capture_output=True, text=True, env=settings, timeout=240, check=False
     )
@@ -57,7 +59,8 @@ class Rows(Case):
     def test_io_rows_run_and_leave_no_files(self) -> None:
         rows = ["pread_cached", "append", "write_sync", "echo", "ticker"]
         report = self.report("io", *rows, "-t1ms", "--tasks=2", "--size=8 KiB", f"--dir={self.dir}")
-        self.assertEqual([(r["row"], r["size"]) for r in report["results"]], [(r, 8192) for r in rows])
+        sizes = [(row["row"], row["size"]) for row in report["results"]]
+        self.assertEqual(sizes, [(row, 8192) for row in rows])
         self.assertEqual(list(self.dir.iterdir()), [])
 
     def test_a_failed_row_is_named_escaped_and_does_not_stop_the_rest(self) -> None:
