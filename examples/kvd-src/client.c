@@ -15,7 +15,7 @@
 #include "resp.h"
 #include "store.h"
 
-enum { BUFFER_SIZE = 16 << 10, BATCH_MAX = 512, GRACE_S = 2, ACCEPT_RETRY_US = 10 * 1000 };
+enum { BUFFER_SIZE = 16 << 10, BATCH_MAX = 512, GRACE_S = 1, ACCEPT_RETRY_US = 10 * 1000 };
 
 /* What a write's reply is. A DEL of several keys has one, after the last. */
 enum reply { REPLY_NONE, REPLY_OK, REPLY_COUNT };

@@ -166,6 +166,20 @@ SERVER_TEST(bad_clients_harm_no_other)
     expect(&client, "DBSIZE\n", ":3");
 }
 
+SERVER_TEST(sigterm_gives_up_on_a_client_that_does_not_read)
+{
+    static const char gets[] = "GET k\nGET k\nGET k\nGET k\nGET k\nGET k\nGET k\nGET k\n";
+    struct connection stuck = connect_to(&server);
+
+    CHECK(send_set(&client, "k", VALUE_MAX));
+    expect(&client, NULL, "+OK");
+    CHECK(send_text(&stuck, gets));
+    CHECK_EQ(fgetc(stuck.input), '$');
+    server_stop(&server);
+    disconnect(&stuck);
+    server_start(&server);
+}
+
 SERVER_TEST(limit_on_connections)
 {
     struct connection others[20];

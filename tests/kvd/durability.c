@@ -97,6 +97,7 @@ static void crash_at(long step, bool compactor)
     CHECK_EQ(server_wait(&server), -SIGKILL);
     verify_restart(&load, "data");
     verify_restart(&load, "synced");
+    verify_restart(&load, "mixed");
     verify_restart(&load, "eager");
 }
 
@@ -137,7 +138,7 @@ static void sweep(void (*try)(long, bool), long first, long last, long samples, 
 
 Test(durability, crash_while_the_store_is_created)
 {
-    sweep(crash_at, 1, 16, 4, false);
+    sweep(crash_at, 1, 16, 8, false);
 }
 
 Test(durability, crash_at_any_step)

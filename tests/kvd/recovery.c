@@ -129,6 +129,21 @@ Test(recovery, damage_while_running_is_neither_served_nor_copied)
     CHECK_OK(access(FIRST_LOG, F_OK));
 }
 
+Test(recovery, segment_stays_if_its_copies_fail)
+{
+    write_keys("abcdef");
+    server_stop(&server);
+    server.file_size_limit = 1024;
+    server_start(&server);
+    ask("COMPACT\n", "+Compaction started");
+    WAIT_UNTIL(strstr(server_messages(), "cannot compact"));
+    server_kill(&server);
+
+    server_start(&server);
+    ask("DBSIZE\n", ":6");
+    server_kill(&server);
+}
+
 Test(recovery, deleted_key_stays_deleted_after_compaction)
 {
     write_keys("abcde");

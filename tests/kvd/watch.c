@@ -4,6 +4,7 @@
  *
  *   trace    "synced ID" for each value "<id=ID>" made durable, "ok PORT" for each +OK, in order
  *   synced/  what a power cut would leave at worst: only the names and bytes that were synced
+ *   mixed/   the same, but each rename and unlink has overtaken the other changes to names
  *   eager/   after a crash: the names as they were then, with only the bytes that were synced
  *
  * Every call that changes or syncs a file is a step. WATCH_CRASH=N kills the process at the Nth,
@@ -47,7 +48,8 @@ __attribute__((constructor)) static void start_watching(void)
     crash_step = number_from("WATCH_CRASH");
     fail_step = number_from("WATCH_FAIL");
     compactor_only = number_from("WATCH_COMPACTOR");
-    CHECK_OK(mkdir("inodes", 0700) | mkdir("synced", 0700) | mkdir("eager", 0700));
+    CHECK_OK(mkdir("inodes", 0700) | mkdir("synced", 0700) | mkdir("eager", 0700) |
+             mkdir("mixed", 0700));
     CHECK_GE(trace = open("trace", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), 0);
 }
 
@@ -96,6 +98,21 @@ static void keep_names(const char *destination)
     }
     closedir(from);
     closedir(to);
+}
+
+static void keep_one_name(int dir, const char *name)
+{
+    char path[PATH_MAX];
+    char copy[PATH_MAX];
+    int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+
+    snprintf(path, sizeof path, "mixed/%s", name);
+    unlink(path);
+    if (fd >= 0) {
+        find_copy(fd, copy);
+        CHECK_OK(link(copy, path));
+        close(fd);
+    }
 }
 
 static bool in_compactor(void)
@@ -158,10 +175,12 @@ int __wrap_bthread_uring_bthread_fsync(int fd)
         return -1;
     CHECK_OK(fstat(fd, &status) | stat("data", &data));
     pthread_mutex_lock(&lock);
-    if (status.st_ino == data.st_ino)
+    if (status.st_ino == data.st_ino) {
         keep_names("synced");
-    else if (S_ISREG(status.st_mode))
+        keep_names("mixed");
+    } else if (S_ISREG(status.st_mode)) {
         keep_bytes(fd);
+    }
     pthread_mutex_unlock(&lock);
     return __real_bthread_uring_bthread_fsync(fd);
 }
@@ -178,6 +197,7 @@ int __wrap_bthread_uring_bthread_renameat2(int from_dir, const char *from, int t
         return -1;
     pthread_mutex_lock(&lock);
     int result = renameat2(from_dir, from, to_dir, to, flags);
+    keep_one_name(to_dir, to);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -188,12 +208,7 @@ int __wrap_bthread_uring_bthread_unlinkat(int dir, const char *name, int flags)
         return -1;
     pthread_mutex_lock(&lock);
     int result = unlinkat(dir, name, flags);
-    /* An unlink may reach the disk ahead of any other change to the directory. */
-    if (result == 0) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "synced/%s", name);
-        unlink(path);
-    }
+    keep_one_name(dir, name);
     pthread_mutex_unlock(&lock);
     return result;
 }
