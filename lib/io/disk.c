@@ -53,6 +53,11 @@ static long call_in_ring(struct ring *ring, struct task *self, const struct call
     return await_errand(&errand, COUNTER_IO_RING, WAIT_IO);
 }
 
+long btu_ring_call(struct access *access, struct ring *ring, const struct call *call)
+{
+    return btu_access_enter(access) != 0 ? -EBADF : call_in_ring(ring, btu_task_self(), call);
+}
+
 static bool is_background(const struct task *self)
 {
     return btu_task_is_low_priority(self) ||

@@ -8,6 +8,9 @@
 /* Parks while the ring, or else a helper, makes the call. `access` is NULL for a call by name. */
 long btu_disk_call(struct access *access, const struct call *call);
 
+/* Parks while the caller's ring makes a call that cannot wait long. -ECANCELED if it did not. */
+long btu_ring_call(struct access *access, struct ring *ring, const struct call *call);
+
 /* Makes the call on this thread, unless such a call on the descriptor has lately blocked. */
 bool btu_disk_call_while_fast(struct access *access, const struct call *call, long *result);
 

@@ -3,10 +3,11 @@
 #include "io/disk.h"
 #include "io/result.h"
 #include "io/stream.h"
+#include "uring/ring.h"
 
 #include <bthread/io.h>
 
-enum { RECEIVES_NEVER_WAITING = MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB };
+enum { RECEIVES_NEVER_WAITING = MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB, LARGEST_SHARED_SEND = 4096 };
 
 /* The call for what is left of the data, without address or control messages. */
 static struct call rest_call(const struct stream *stream, const struct cursor *cursor,
@@ -48,6 +49,21 @@ static long move_rest(struct stream *stream, struct cursor *cursor, int flags)
     return cursor_result(cursor, result);
 }
 
+/* While other bthreads are ready, a small send waits to share a system call with theirs. */
+static long send_in_company(struct access *access, const struct call *call, size_t size)
+{
+    if (call->number != SYS_sendto || call->arg[4].input || size > LARGEST_SHARED_SEND)
+        return -EAGAIN;
+    struct ring *ring = btu_busy_ring(access);
+    if (!ring || !(load_relaxed(&ring->queued) || btu_others_are_ready()))
+        return -EAGAIN;
+    struct call attempt = *call;
+    *flags_of(&attempt) |= MSG_DONTWAIT;
+    btu_stream_publish();
+    long result = btu_ring_call(access, ring, &attempt);
+    return result == -ECANCELED || result == -EPIPE ? -EAGAIN : result; /* rings send no SIGPIPE */
+}
+
 /* Only the first part carries the address and control messages, or can raise SIGPIPE. */
 static long send_all(struct access *access, struct cursor *cursor, struct call *first)
 {
@@ -57,7 +73,9 @@ static long send_all(struct access *access, struct cursor *cursor, struct call *
         btu_stream_publish();
         return btu_inline_call(first);
     }
-    long result = message_step(&stream, first, NULL);
+    long result = send_in_company(access, first, cursor->total);
+    if (result == -EAGAIN)
+        result = message_step(&stream, first, NULL);
     if (likely(!cursor_advance(cursor, result)))
         return cursor_result(cursor, result);
     return move_rest(&stream, cursor, (flags | MSG_NOSIGNAL) & ~MSG_FASTOPEN);

@@ -109,12 +109,16 @@ static bool is_receive(const struct step *step)
     return step->in_ring && step->in_ring->number == SYS_recvfrom;
 }
 
+struct ring *btu_busy_ring(const struct access *access)
+{
+    struct ring *ring = btu_waiter_ring(access->waiter);
+    return ring && load_relaxed(&ring->requests) >= BUSY_RING_REQUESTS ? ring : NULL;
+}
+
 static bool expects_short_wait(const struct access *access)
 {
-    if (load_relaxed(&access->descriptor->short_waits) < SHORT_WAITS_TO_TRUST)
-        return false;
-    const struct ring *ring = btu_waiter_ring(access->waiter);
-    return ring && load_relaxed(&ring->requests) >= BUSY_RING_REQUESTS;
+    return load_relaxed(&access->descriptor->short_waits) >= SHORT_WAITS_TO_TRUST &&
+           btu_busy_ring(access);
 }
 
 /* -EAGAIN means that the careful way must follow. */

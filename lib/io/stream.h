@@ -32,6 +32,9 @@ void btu_stream_allow_waiting(struct stream *stream);
  * block. Only another process can then get in between. */
 long btu_call_if_ready(struct stream *stream, const struct call *call);
 
+/* The caller's ring, if it serves enough requests for a system call to be worth sharing. */
+struct ring *btu_busy_ring(const struct access *access);
+
 /* An int socket option of SOL_SOCKET, or -errno. */
 long btu_socket_option(int fd, int option);
 

@@ -6,7 +6,7 @@
 
 enum {
     DISK_BATCH = 4, /* the device idles while they wait */
-    SOCKET_BATCH = 32,
+    SOCKET_BATCH = 64,
 };
 
 /* Larger lengths do not fit an SQE. The kernel moves less than this in one call anyway. */
@@ -45,8 +45,11 @@ static bool translate(struct io_uring_sqe *sqe, const struct call *call)
     case SYS_recvfrom:
         io_uring_prep_recv(sqe, fd, arg[1].pointer, transfer_length((size_t)arg[2].number),
                            (int)arg[3].number);
-        sqe->ioprio = IORING_RECVSEND_POLL_FIRST; /* the caller has tried, or expects to wait */
         return !arg[4].pointer;
+    case SYS_sendto:
+        io_uring_prep_send(sqe, fd, arg[1].input, transfer_length((size_t)arg[2].number),
+                           (int)arg[3].number);
+        return !arg[4].input;
     case SYS_accept4:
         io_uring_prep_accept(sqe, fd, arg[1].pointer, arg[2].pointer, (int)arg[3].number);
         return true;
@@ -124,7 +127,8 @@ unsigned btu_sqe_batch_size(const struct call *call)
 {
     if (is_transfer(call))
         return DISK_BATCH;
-    if (call->number == SYS_recvfrom || call->number == CALL_READINESS)
+    if (call->number == SYS_recvfrom || call->number == SYS_sendto ||
+        call->number == CALL_READINESS)
         return SOCKET_BATCH;
     return 1; /* it goes to an io-wq thread, which should be the owner's and on the owner's node */
 }
