@@ -17,5 +17,7 @@ LIBRARY_FILES += \
 	lib/base/settings_parse.h \
 	lib/base/spin.c \
 	lib/base/spin.h \
+	lib/base/thread.c \
+	lib/base/thread.h \
 	lib/base/wheel.c \
 	lib/base/wheel.h

@@ -177,6 +177,7 @@ static void forget_hints(struct descriptor *descriptor)
     store_relaxed(&descriptor->kind, KIND_UNKNOWN);
     store_relaxed(&descriptor->short_waits, 0);
     store_relaxed(&descriptor->file_hints_expiry, 0);
+    store_relaxed(&descriptor->suspect_until, 0);
     store_relaxed(&descriptor->slow_until, 0);
 }
 

@@ -39,7 +39,8 @@ struct descriptor {
     _Atomic uint8_t file_hints;
     _Atomic uint8_t short_waits; /* receives in a row that waited, and not for long */
     _Atomic uint64_t file_hints_expiry;
-    _Atomic uint64_t slow_until;
+    _Atomic uint64_t suspect_until; /* an inline call has blocked */
+    _Atomic uint64_t slow_until;    /* and then another */
 } CACHE_ALIGNED;
 
 /* One call's use of one descriptor. */

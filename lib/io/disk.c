@@ -143,16 +143,26 @@ static SLOW_PATH bool was_blocked(uint64_t elapsed)
     return slept && (!preempted || elapsed > VERY_SLOW_CALL);
 }
 
+/* One stall, such as a journal commit, says little about the next call. Two close together do. */
+static SLOW_PATH void note_long_call(struct descriptor *descriptor, uint64_t start, uint64_t end)
+{
+    if (!was_blocked(end - start))
+        return;
+    uint64_t penalty = min_u64((end - start) * PENALTY_FACTOR, LONGEST_PENALTY);
+    bool repeated = start < load_relaxed(&descriptor->suspect_until);
+    if (repeated)
+        store_relaxed(&descriptor->slow_until, end + penalty);
+    store_relaxed(&descriptor->suspect_until, end + (repeated ? 2 * penalty : penalty));
+}
+
 bool btu_disk_call_while_fast(struct access *access, const struct call *call, long *result)
 {
-    _Atomic uint64_t *slow_until = &access->descriptor->slow_until;
     uint64_t start = monotonic_ns();
-    if (unlikely(start < load_relaxed(slow_until)))
+    if (unlikely(start < load_relaxed(&access->descriptor->slow_until)))
         return false;
     *result = btu_inline_call(call);
-    uint64_t elapsed = monotonic_ns() - start;
-    if (unlikely(elapsed > SLOW_CALL) && was_blocked(elapsed))
-        store_relaxed(slow_until,
-                      start + elapsed + min_u64(elapsed * PENALTY_FACTOR, LONGEST_PENALTY));
+    uint64_t end = monotonic_ns();
+    if (unlikely(end - start > SLOW_CALL))
+        note_long_call(access->descriptor, start, end);
     return true;
 }

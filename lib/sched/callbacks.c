@@ -3,10 +3,10 @@
  * version tells a stale id, as for tasks. */
 #include "sched/callbacks.h"
 
+#include "base/thread.h"
 #include "sched/lifetime.h"
 #include "sched/park.h"
 #include "sched/runtime.h"
-#include "sched/thread.h"
 #include "sched/worker.h"
 
 #include <bthread/unstable.h>

@@ -46,8 +46,6 @@ LIBRARY_FILES += \
 	lib/sched/switch.c \
 	lib/sched/switch.h \
 	lib/sched/task.h \
-	lib/sched/thread.c \
-	lib/sched/thread.h \
 	lib/sched/timers.c \
 	lib/sched/timers.h \
 	lib/sched/types.h \

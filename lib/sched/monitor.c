@@ -1,10 +1,10 @@
 #include "sched/monitor.h"
 
 #include "base/futex.h"
+#include "base/thread.h"
 #include "numa/trim.h"
 #include "sched/lot.h"
 #include "sched/rescue.h"
-#include "sched/thread.h"
 
 #include <linux/sched.h>
 #include <sys/syscall.h>

@@ -2,12 +2,12 @@
 
 #include "base/futex.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "numa/memory.h"
 #include "sched/fork.h"
 #include "sched/lifetime.h"
 #include "sched/monitor.h"
 #include "sched/overflow.h"
-#include "sched/thread.h"
 #include "sched/worker.h"
 
 #include <bthread/unstable.h>

@@ -1,5 +1,6 @@
 #include "sched/worker.h"
 
+#include "base/thread.h"
 #include "numa/memory.h"
 #include "sched/fork.h"
 #include "sched/monitor.h"
@@ -8,7 +9,6 @@
 #include "sched/ready.h"
 #include "sched/steal.h"
 #include "sched/switch.h"
-#include "sched/thread.h"
 
 #include <bthread/unstable.h>
 #include <stdio.h>

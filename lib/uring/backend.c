@@ -2,8 +2,8 @@
 
 #include "base/futex.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "base/valgrind.h"
-#include "uring/service_thread.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static void *probe_kernel(void *unused)
 static void probe_apart(void)
 {
     pthread_t thread;
-    if (btu_start_service_thread(&thread, probe_kernel, NULL) == 0)
+    if (btu_thread_start(&thread, THREAD_IS_INTERNAL, probe_kernel, NULL) == 0)
         pthread_join(thread, NULL);
     else
         probe_kernel(NULL);

@@ -1,7 +1,8 @@
 #include "uring/helpers.h"
 
 #include "base/futex.h"
-#include "uring/service_thread.h"
+#include "base/thread.h"
+#include "numa/topology.h"
 
 struct helper {
     _Atomic uint32_t has_request; /* its futex */
@@ -58,7 +59,9 @@ static struct request *await_request(struct helper *self)
 
 static void *helper_main(void *pool)
 {
-    btu_settle_service_thread("bthread-helper");
+    pthread_detach(pthread_self());
+    pthread_setname_np(pthread_self(), "bthread-helper");
+    btu_topology_unpin();
     struct helper self = {0};
     struct request *next = take_or_idle(pool, &self);
     for (;;) {
@@ -81,7 +84,7 @@ int btu_helpers_submit(enum helper_pool which, struct request *request)
         pool->idle = helper->next_idle;
     } else {
         if (pool->threads < thread_limit(which)) {
-            error = btu_start_service_thread(NULL, helper_main, pool);
+            error = btu_thread_start(&(pthread_t){0}, THREAD_IS_INTERNAL, helper_main, pool);
             pool->threads += !error;
         }
         if (pool->threads)

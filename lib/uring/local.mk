@@ -13,7 +13,5 @@ LIBRARY_FILES += \
 	lib/uring/ring.h \
 	lib/uring/ring_internal.h \
 	lib/uring/ring_sleep.c \
-	lib/uring/service_thread.c \
-	lib/uring/service_thread.h \
 	lib/uring/sqe.c \
 	lib/uring/sqe.h

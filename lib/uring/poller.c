@@ -3,7 +3,8 @@
  * and one that outlives its requests fires at most once. */
 #include "uring/poller.h"
 
-#include "uring/service_thread.h"
+#include "base/thread.h"
+#include "numa/topology.h"
 
 #include <bthread/errno.h>
 #include <sys/epoll.h>
@@ -60,7 +61,9 @@ static void watch(int fd)
 
 static void *poller_main(void *unused)
 {
-    btu_settle_service_thread("bthread-poller");
+    pthread_detach(pthread_self());
+    pthread_setname_np(pthread_self(), "bthread-poller");
+    btu_topology_unpin();
     for (;;) {
         struct epoll_event events[EVENTS_AT_ONCE];
         int count = epoll_wait(epoll_fd, events, EVENTS_AT_ONCE, -1);
@@ -86,7 +89,7 @@ static int start_poller(void)
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_fd < 0)
         return errno;
-    if (btu_start_service_thread(NULL, poller_main, NULL) == 0)
+    if (btu_thread_start(&(pthread_t){0}, THREAD_IS_INTERNAL, poller_main, NULL) == 0)
         return 0;
     close_epoll();
     return ENOMEM; /* EAGAIN would read as "not ready" */

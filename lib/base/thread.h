@@ -1,6 +1,6 @@
-/* Starting the scheduler's pthreads. */
-#ifndef BTU_SCHED_THREAD_H
-#define BTU_SCHED_THREAD_H
+/* Starting the library's pthreads. */
+#ifndef BTU_BASE_THREAD_H
+#define BTU_BASE_THREAD_H
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "sched/thread.h"
+#include "base/thread.h"
 
 #include <signal.h>
 
