@@ -370,8 +370,7 @@ void clients_serve(int listener, size_t max_clients)
     static const char full[] = "-ERR max number of clients reached\r\n";
     bthread_list_t running;
 
-    if ((errno = bthread_list_init(&running, 0, 0)) != 0)
-        fatal("cannot serve: %m");
+    require(bthread_list_init(&running, 0, 0), "cannot serve");
     while (!bthread_stopped(bthread_self())) {
         int fd = bthread_accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (fd < 0 && errno != EINTR) {

@@ -90,9 +90,9 @@ static void manifest_create(uint32_t shards)
     free(found);
     /* A new directory's own name has to be durable too. */
     int parent = bthread_openat(dir_fd, "..", O_RDONLY | O_CLOEXEC);
-    if (parent < 0 || bthread_fsync(parent) != 0 || bthread_close(parent) != 0 ||
-        (errno = manifest_set(&manifest.shards, shards)) != 0)
-        fatal("%s: cannot create the store: %m", dir_path);
+    if (parent < 0 || bthread_fsync(parent) != 0 || bthread_close(parent) != 0)
+        fatal("%s/..: %m", dir_path);
+    require(manifest_set(&manifest.shards, shards), "cannot create the manifest");
 }
 
 static void manifest_load(int fd)
@@ -261,8 +261,8 @@ void files_recover(struct shard *shard)
 
     for (uint32_t number = first; number < next; number++)
         recover_segment(shard, number, number + 1 == next);
-    if (first == next && (errno = segment_create(shard)) != 0)
-        fatal("%s: cannot create a log: %m", dir_path);
+    if (first == next)
+        require(segment_create(shard), "cannot create a log");
     /* A crash can leave behind a segment that the manifest has already given up. */
     while (first-- > 0 && bthread_unlinkat(dir_fd, segment_named(shard, first).name, 0) == 0)
         continue;

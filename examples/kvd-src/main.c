@@ -122,8 +122,7 @@ int main(int argc, char **argv)
 
     store_open(&store);
     listen_on_loopback();
-    if ((errno = bthread_start_background(&acceptor, NULL, acceptor_main, NULL)) != 0)
-        fatal("cannot start a bthread: %m");
+    require(bthread_start_background(&acceptor, NULL, acceptor_main, NULL), "cannot serve");
     printf("kvd: listening on 127.0.0.1:%zu with %zu keys, for up to %zu clients\n", port,
            store_count(), max_clients);
     fflush(stdout);

@@ -22,6 +22,12 @@ void fatal(const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
+void require(int error, const char *failure)
+{
+    if (error)
+        fatal("%s: %s", failure, strerror(error));
+}
+
 static bthread_t start_on_node(struct shard *shard, const char *name, bthread_attrflags_t flags,
                                void *(*run)(void *))
 {
@@ -30,9 +36,8 @@ static bthread_t start_on_node(struct shard *shard, const char *name, bthread_at
 
     attr.flags |= flags;
     bthread_attr_set_name(&attr, name);
-    if ((errno = bthread_attr_setnode(&attr, shard->node, BTHREAD_NODE_BIND)) != 0 ||
-        (errno = bthread_start_background(&id, &attr, run, shard)) != 0)
-        fatal("cannot start a %s on node %d: %m", name, shard->node);
+    require(bthread_attr_setnode(&attr, shard->node, BTHREAD_NODE_BIND), "cannot bind to a node");
+    require(bthread_start_background(&id, &attr, run, shard), "cannot start a bthread");
     return id;
 }
 
@@ -47,8 +52,7 @@ static struct shard *shard_create(uint32_t id, int node, size_t segment_size)
     *shard = (struct shard){.id = id, .node = node, .segment_size = segment_size, .frame = frame};
     STAILQ_INIT(&shard->queue);
     STAILQ_INIT(&shard->segments);
-    if ((errno = index_init(shard)) != 0)
-        fatal("cannot create the index: %m");
+    require(index_init(shard), "cannot create the index");
     return shard;
 }
 

@@ -52,5 +52,7 @@ void store_describe(FILE *out);
 
 /* Prints the message and exits with status 1. For start-up only. */
 __attribute__((noreturn, format(printf, 1, 2))) void fatal(const char *format, ...);
+/* The same, if `error` is not 0. */
+void require(int error, const char *failure);
 
 #endif
