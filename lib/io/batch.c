@@ -264,7 +264,7 @@ static void prepare_op(bthread_io_t *op)
     struct op_private *private = private_of(op);
     private->access = (struct access){0};
     private->error =
-        op->flags & ~BTHREAD_IO_LINK ? EINVAL : (int)-btu_access_begin(&private->access, op->fd);
+        op->flags & ~BTHREAD_IO_LINK ? EINVAL : (int)-access_begin(&private->access, op->fd);
     private->access.own_waiter.uninterruptible = true;
     store_release(&private->state, OP_RUNNING);
 }

@@ -26,7 +26,7 @@ static long try_accept_with_ring(struct stream *stream, const struct step *step)
 BTU_API int bthread_accept4(int fd, struct sockaddr *address, socklen_t *length, int flags)
 {
     struct access access;
-    long result = btu_access_begin(&access, fd);
+    long result = access_begin(&access, fd);
     if (result == 0) {
         struct stream stream = {.access = &access, .direction = READS};
         struct call call = CALL(SYS_accept4, {fd}, POINTER(address), POINTER(length), {flags});
@@ -77,7 +77,7 @@ static long try_finish_connect(struct stream *stream, const struct step *step)
 static long connect_by(int fd, const struct call *call, struct deadline deadline)
 {
     struct access access;
-    long result = btu_access_begin(&access, fd);
+    long result = access_begin(&access, fd);
     if (result != 0)
         return result;
     access.waiter->uninterruptible = true;

@@ -11,9 +11,7 @@
 #include <sys/sysmacros.h>
 
 enum {
-    CHUNK_LENGTH = 1 << 14,
-    CHUNKS = 1 << 16, /* the kernel allows fewer than 2^30 descriptors */
-    CHUNK_SIZE = CHUNK_LENGTH * sizeof(struct descriptor),
+    CHUNK_SIZE = DESCRIPTORS_IN_CHUNK * sizeof(struct descriptor),
     MEMORY_DEVICES_MAJOR = 1,
     KERNEL_LOG_MINOR = 11, /* the one among them that waits */
 };
@@ -22,48 +20,24 @@ enum {
 
 _Static_assert(sizeof(struct descriptor) == CACHE_LINE, "one cache line each");
 
-static struct descriptor *_Atomic chunks[CHUNKS];
+struct descriptor *_Atomic btu_descriptor_chunks[DESCRIPTOR_CHUNKS];
 static _Atomic unsigned chunks_used;
 
-static SLOW_PATH struct descriptor *add_chunk(unsigned index)
+long btu_descriptor_add(int fd)
 {
+    unsigned index = (unsigned)fd / DESCRIPTORS_IN_CHUNK;
+    if (index >= DESCRIPTOR_CHUNKS || btu_status_flags(fd) == -EBADF)
+        return -EBADF;
     struct descriptor *chunk =
         mmap(NULL, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (chunk == MAP_FAILED)
-        return NULL;
+        return -ENOMEM;
     unsigned used = atomic_load(&chunks_used);
     while (used <= index && !atomic_compare_exchange_weak(&chunks_used, &used, index + 1))
         continue;
-    struct descriptor *present = NULL;
-    if (atomic_compare_exchange_strong(&chunks[index], &present, chunk))
-        return chunk;
-    munmap(chunk, CHUNK_SIZE);
-    return present;
-}
-
-static struct descriptor *find(int fd)
-{
-    unsigned index = (unsigned)fd / CHUNK_LENGTH;
-    struct descriptor *chunk = index < CHUNKS ? load_acquire(&chunks[index]) : NULL;
-    return chunk ? &chunk[fd % CHUNK_LENGTH] : NULL;
-}
-
-long btu_access_begin(struct access *access, int fd)
-{
-    struct descriptor *descriptor = find(fd);
-    if (unlikely(!descriptor)) {
-        if (btu_status_flags(fd) == -EBADF)
-            return -EBADF;
-        if (!add_chunk((unsigned)fd / CHUNK_LENGTH))
-            return -ENOMEM;
-        descriptor = find(fd);
-    }
-    *access = (struct access){
-        .fd = fd,
-        .generation = load_relaxed(&descriptor->generation),
-        .descriptor = descriptor,
-        .waiter = &access->own_waiter,
-    };
+    struct descriptor *none = NULL;
+    if (!atomic_compare_exchange_strong(&btu_descriptor_chunks[index], &none, chunk))
+        munmap(chunk, CHUNK_SIZE);
     return 0;
 }
 
@@ -156,19 +130,16 @@ long btu_status_flags(int fd)
     return btu_call(&CALL(SYS_fcntl, {fd}, {F_GETFL}));
 }
 
-unsigned btu_access_file_hints(struct access *access)
+unsigned btu_refresh_file_hints(int fd, struct descriptor *descriptor)
 {
-    struct descriptor *descriptor = access->descriptor;
-    uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (likely(now < load_relaxed(&descriptor->file_hints_expiry)))
-        return load_relaxed(&descriptor->file_hints);
-    long flags = btu_status_flags(access->fd);
+    long flags = btu_status_flags(fd);
     if (flags < 0)
         return 0;
     unsigned hints =
         (flags & O_DIRECT ? HINT_DIRECT : 0) | (flags & O_DSYNC ? HINT_SYNCHRONOUS : 0);
     store_relaxed(&descriptor->file_hints, (uint8_t)hints);
-    store_relaxed(&descriptor->file_hints_expiry, now + FILE_HINTS_LIFETIME);
+    store_relaxed(&descriptor->file_hints_expiry,
+                  clock_ns(CLOCK_MONOTONIC_COARSE) + FILE_HINTS_LIFETIME);
     return hints;
 }
 
@@ -183,7 +154,7 @@ static void forget_hints(struct descriptor *descriptor)
 
 void btu_descriptor_forget_hints(int fd)
 {
-    struct descriptor *descriptor = find(fd);
+    struct descriptor *descriptor = descriptor_find(fd);
     if (descriptor)
         forget_hints(descriptor);
 }
@@ -210,7 +181,7 @@ static void evict_users(struct descriptor *descriptor)
 
 long btu_descriptor_close(int fd, long (*close_now)(int fd))
 {
-    struct descriptor *descriptor = find(fd);
+    struct descriptor *descriptor = descriptor_find(fd);
     if (!descriptor)
         return close_now(fd);
     lock_descriptor(descriptor);
@@ -238,7 +209,7 @@ long btu_descriptor_close(int fd, long (*close_now)(int fd))
 static void forget_descriptors(void)
 {
     for (unsigned index = 0; index < load_relaxed(&chunks_used); index++) {
-        struct descriptor *chunk = atomic_exchange(&chunks[index], NULL);
+        struct descriptor *chunk = atomic_exchange(&btu_descriptor_chunks[index], NULL);
         if (chunk)
             munmap(chunk, CHUNK_SIZE);
     }

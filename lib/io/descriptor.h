@@ -54,8 +54,43 @@ struct access {
     struct waiter own_waiter;
 };
 
-/* Returns 0, -EBADF or -ENOMEM. After 0, access_end must follow. */
-long btu_access_begin(struct access *access, int fd);
+enum {
+    DESCRIPTORS_IN_CHUNK = 1 << 14,
+    DESCRIPTOR_CHUNKS = 1 << 16, /* the kernel allows fewer than 2^30 descriptors */
+};
+
+extern BTU_HIDDEN struct descriptor *_Atomic btu_descriptor_chunks[DESCRIPTOR_CHUNKS];
+
+/* NULL if no call has come near that number yet. */
+static inline struct descriptor *descriptor_find(int fd)
+{
+    unsigned index = (unsigned)fd / DESCRIPTORS_IN_CHUNK;
+    struct descriptor *chunk =
+        index < DESCRIPTOR_CHUNKS ? load_acquire(&btu_descriptor_chunks[index]) : NULL;
+    return chunk ? &chunk[(unsigned)fd % DESCRIPTORS_IN_CHUNK] : NULL;
+}
+
+/* Makes descriptor_find succeed. Returns 0, -EBADF or -ENOMEM. */
+long btu_descriptor_add(int fd);
+
+/* Returns as btu_descriptor_add. After 0, access_end must follow. */
+static inline long access_begin(struct access *access, int fd)
+{
+    struct descriptor *descriptor;
+    while (unlikely(!(descriptor = descriptor_find(fd)))) {
+        long error = btu_descriptor_add(fd);
+        if (error)
+            return error;
+    }
+    access->fd = fd;
+    access->generation = load_relaxed(&descriptor->generation);
+    access->descriptor = descriptor;
+    access->entered = false;
+    access->waiter = &access->own_waiter;
+    access->own_waiter = (struct waiter){0};
+    return 0;
+}
+
 /* Returns 0, or -EBADF if bthread_close has come since the access began. May be repeated. */
 long btu_access_enter(struct access *access);
 void btu_access_leave(struct access *access);
@@ -70,8 +105,18 @@ static inline void access_end(struct access *access)
 
 /* Asks the kernel, and updates the hint. Returns a descriptor_kind or -errno. */
 long btu_access_classify(struct access *access);
+
+unsigned btu_refresh_file_hints(int fd, struct descriptor *descriptor);
+
 /* The file_hints, asked of the kernel again every few milliseconds. */
-unsigned btu_access_file_hints(struct access *access);
+static inline unsigned access_file_hints(const struct access *access)
+{
+    struct descriptor *descriptor = access->descriptor;
+    if (unlikely(clock_ns(CLOCK_MONOTONIC_COARSE) >= load_relaxed(&descriptor->file_hints_expiry)))
+        return btu_refresh_file_hints(access->fd, descriptor);
+    return load_relaxed(&descriptor->file_hints);
+}
+
 /* The O_* status flags as they are now, or -errno. */
 long btu_status_flags(int fd);
 

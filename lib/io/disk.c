@@ -29,10 +29,11 @@ static void errand_done(struct request *request)
 
 static void prepare_errand(struct errand *errand, struct task *self, const struct call *call)
 {
-    *errand = (struct errand){
-        .request = {.call = *call, .done = errand_done, .io_priority = self->locals.io_priority},
-        .task = self,
-    };
+    errand->request.call = *call;
+    errand->request.done = errand_done;
+    errand->request.io_priority = self->locals.io_priority;
+    store_relaxed(&errand->request.cancelled, false);
+    errand->task = self;
     park_prepare(self, 0);
 }
 

@@ -15,7 +15,7 @@ static long call_if_slow(struct access *access, const struct call *call)
 static long file_call_by(long (*route)(struct access *, const struct call *), struct call call)
 {
     struct access access;
-    long result = btu_access_begin(&access, (int)call.arg[0].number);
+    long result = access_begin(&access, (int)call.arg[0].number);
     if (result == 0) {
         result = route(&access, &call);
         access_end(&access);

@@ -1,5 +1,7 @@
 LIBRARY_FILES += \
 	lib/io/batch.c \
+	lib/io/bell.c \
+	lib/io/bell.h \
 	lib/io/buffer.c \
 	lib/io/caller.c \
 	lib/io/connection.c \

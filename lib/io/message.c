@@ -158,7 +158,7 @@ static long socket_call(long (*move)(struct access *, struct cursor *, struct ca
     if (unlikely(!cursor_init(&cursor, vector, count)))
         *flags_of(&call) |= MSG_DONTWAIT; /* the kernel names the error */
     struct access access;
-    long result = btu_access_begin(&access, (int)call.arg[0].number);
+    long result = access_begin(&access, (int)call.arg[0].number);
     if (likely(result == 0)) {
         result = move(&access, &cursor, &call);
         access_end(&access);

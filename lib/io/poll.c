@@ -39,7 +39,7 @@ static long enter_all(struct poll_set *set)
         struct access *access = &set->accesses[i];
         if (set->fds[i].fd < 0)
             continue;
-        long result = btu_access_begin(access, set->fds[i].fd);
+        long result = access_begin(access, set->fds[i].fd);
         access->waiter = &set->waiter;
         if (result == 0)
             result = btu_access_enter(access);

@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 #include "base/sanitizer.h"
+#include "sched/locals.h"
 #include "uring/ring.h"
 
 #include <poll.h>
@@ -9,7 +10,7 @@
 
 /* Before a wait come three system calls: the attempt, and the questions about O_NONBLOCK and the
  * timeout. A busy worker skips them for a socket whose receives keep waiting briefly, and goes
- * straight to the ring. If nothing comes within the grace period it starts again the careful way.
+ * straight to the wait. If nothing comes within the grace period it starts again the careful way.
  * So a change of mode that it could not see delays one call's answer, but does not alter it. */
 enum {
     SHORT_WAITS_TO_TRUST = 2,
@@ -83,7 +84,7 @@ static long attempt(struct stream *stream, const struct step *step)
     return result;
 }
 
-/* Returns what ended the wait, and sets *result if the ring has done the step; else to -EAGAIN. */
+/* Returns what ended the wait. *result is the step's, or -EAGAIN if it is still to be done. */
 static long wait_once(struct stream *stream, const struct step *step, struct deadline deadline,
                       long *result)
 {
@@ -92,13 +93,14 @@ static long wait_once(struct stream *stream, const struct step *step, struct dea
     if (btu_access_enter(access) != 0)
         return -EBADF;
     bool in_ring = step->in_ring && btu_waiter_ring(access->waiter);
-    struct watch watch = {
-        .request.call =
-            in_ring ? *step->in_ring : CALL(CALL_READINESS, {access->fd}, {events_of(stream)}),
-    };
+    struct watch watch;
+    watch.request.call =
+        in_ring ? *step->in_ring : CALL(CALL_READINESS, {access->fd}, {events_of(stream)});
     long ending = btu_await(access->waiter, &watch, 1, deadline);
     if (in_ring && watch.request.result != -ECANCELED && watch.request.result != -EINTR)
         *result = watch.request.result;
+    else if (ending == 0 || ending == -ETIMEDOUT) /* ready data wins over a deadline */
+        *result = attempt(stream, step);
     if (unlikely(ending == -EINTR) && *result != -EAGAIN)
         btu_keep_interrupt_pending();
     return ending;
@@ -118,7 +120,8 @@ struct ring *btu_busy_ring(const struct access *access)
 static bool expects_short_wait(const struct access *access)
 {
     return load_relaxed(&access->descriptor->short_waits) >= SHORT_WAITS_TO_TRUST &&
-           btu_busy_ring(access);
+           (btu_waiter_ring(access->waiter) ? btu_busy_ring(access) != NULL
+                                            : btu_own_ring() && btu_others_are_ready());
 }
 
 /* -EAGAIN means that the careful way must follow. */
@@ -152,8 +155,6 @@ static long wait_carefully(struct stream *stream, const struct step *step, struc
     stream->access->waiter->quick_waits = 0;
     for (;;) {
         long result, ending = wait_once(stream, step, first, &result);
-        if (result == -EAGAIN && (ending == 0 || ending == -ETIMEDOUT))
-            result = attempt(stream, step); /* ready data wins over a deadline */
         if (result != -EAGAIN)
             return result;
         if (ending == 0 && deadline_has_passed(first))

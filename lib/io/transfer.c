@@ -10,6 +10,9 @@
 /* Above this, copying alone would keep the worker for as long as the trip to another thread. */
 enum { LARGEST_INLINE_COPY = 256 << 10 };
 
+/* A cached transfer is so short that the calls around it count. What is OPAQUE stays apart. */
+#define FLATTEN __attribute__((flatten))
+
 struct transfer {
     struct stream stream;
     struct cursor cursor;
@@ -139,7 +142,7 @@ static long read_cold(struct transfer *transfer)
 }
 
 /* `result` is that of a try without waiting, which stops short where the cache ends. */
-static long read_buffered(struct transfer *transfer, long result)
+static OPAQUE long read_buffered(struct transfer *transfer, long result)
 {
     for (;;) {
         if (result == -EAGAIN)
@@ -184,13 +187,13 @@ static long try_file(struct transfer *transfer, unsigned hints)
 
 static long transfer_at_offset(struct transfer *transfer)
 {
-    unsigned hints = btu_access_file_hints(transfer->stream.access);
+    unsigned hints = access_file_hints(transfer->stream.access);
     long tried = try_file(transfer, hints);
     return likely(is_final(transfer, tried)) ? tried : finish_file(transfer, hints, tried);
 }
 
 /* A try without waiting is safe on anything. Before any more, the kernel must confirm the kind. */
-static long transfer_at_position(struct transfer *transfer)
+static OPAQUE long transfer_at_position(struct transfer *transfer)
 {
     struct access *access = transfer->stream.access;
     long kind = load_relaxed(&access->descriptor->kind);
@@ -205,7 +208,7 @@ static long transfer_at_position(struct transfer *transfer)
 
     if (!reads(transfer))
         btu_stream_publish();
-    unsigned hints = kind == KIND_FILE ? btu_access_file_hints(access) : 0;
+    unsigned hints = kind == KIND_FILE ? access_file_hints(access) : 0;
     long tried = kind == KIND_FILE ? try_file(transfer, hints) : try_without_waiting(transfer);
     if (reads(transfer))
         btu_stream_observe();
@@ -216,7 +219,7 @@ static long transfer_at_position(struct transfer *transfer)
     if (kind != KIND_FILE || reads(transfer) || file_position(access->fd) < 0)
         kind = btu_access_classify(access);
     if (kind == KIND_FILE)
-        return finish_file(transfer, btu_access_file_hints(access), tried);
+        return finish_file(transfer, access_file_hints(access), tried);
     if (tried > 0 && (reads(transfer) || kind < 0))
         return tried;
     if (kind < 0)
@@ -245,7 +248,7 @@ static ssize_t vector_call(enum direction direction, int fd, const struct iovec 
                            off_t offset, int flags)
 {
     struct access access;
-    long result = btu_access_begin(&access, fd);
+    long result = access_begin(&access, fd);
     if (likely(result == 0)) {
         result = btu_transfer(&access, direction, vector, (size_t)count, offset, flags);
         access_end(&access);
@@ -274,12 +277,12 @@ BTU_API ssize_t bthread_write(int fd, const void *buf, size_t count)
     return buffer_call(WRITES, fd, buf, count, AT_POSITION);
 }
 
-BTU_API ssize_t bthread_pread(int fd, void *buf, size_t count, off_t offset)
+BTU_API FLATTEN ssize_t bthread_pread(int fd, void *buf, size_t count, off_t offset)
 {
     return offset < 0 ? libc_result(-EINVAL) : buffer_call(READS, fd, buf, count, offset);
 }
 
-BTU_API ssize_t bthread_pwrite(int fd, const void *buf, size_t count, off_t offset)
+BTU_API FLATTEN ssize_t bthread_pwrite(int fd, const void *buf, size_t count, off_t offset)
 {
     return offset < 0 ? libc_result(-EINVAL) : buffer_call(WRITES, fd, buf, count, offset);
 }

@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 #include "base/race.h"
+#include "io/bell.h"
 #include "sched/park.h"
 #include "uring/poller.h"
 #include "uring/ring.h"
@@ -26,6 +27,8 @@ static void raise_and_unlock(struct waiter *waiter, unsigned signals)
     struct task *task = waiter->parked;
     waiter->raised |= signals;
     bool claimed = task && (signals & waiter->awaited) && park_claim(task, 0);
+    if (waiter->bell)
+        btu_bell_ring(waiter->bell);
     spin_unlock(&waiter->lock);
     if (claimed)
         btu_unpark(task);
@@ -55,6 +58,15 @@ static void watch_ended(struct request *request)
     raise_and_unlock(waiter, SIGNAL_COMPLETED | (--waiter->watches ? 0 : SIGNAL_DRAINED));
 }
 
+/* Lowers the signals that do not stay. Under the lock. */
+static long take_signals(struct waiter *waiter)
+{
+    waiter->raised &= STICKY_SIGNALS;
+    if (!waiter->raised)
+        return 0;
+    return waiter->raised & SIGNAL_CLOSED ? -EBADF : -ECANCELED;
+}
+
 /* Parks until one of `awaited` is raised. Returns as btu_await; *drained says whether all watches
  * have ended. */
 static long park_for(struct waiter *waiter, unsigned awaited, unsigned flags,
@@ -74,16 +86,13 @@ static long park_for(struct waiter *waiter, unsigned awaited, unsigned flags,
             waiter->parked = NULL;
         }
     }
-    unsigned raised = waiter->raised;
-    waiter->raised &= STICKY_SIGNALS;
+    long ending = take_signals(waiter);
     *drained = waiter->watches == 0;
     spin_unlock(&waiter->lock);
 
     if (outcome == PARK_INTERRUPTED)
         return -EINTR;
-    if (raised & STICKY_SIGNALS)
-        return raised & SIGNAL_CLOSED ? -EBADF : -ECANCELED;
-    return outcome == PARK_TIMED_OUT ? -ETIMEDOUT : 0;
+    return !ending && outcome == PARK_TIMED_OUT ? -ETIMEDOUT : ending;
 }
 
 static unsigned interrupt_rule(const struct waiter *waiter)
@@ -102,7 +111,6 @@ static void start_watches(struct waiter *waiter, struct ring *ring, struct watch
 {
     waiter->watches = (uint32_t)count;
     btu_count(ring ? COUNTER_IO_RING : COUNTER_IO_HELPER, (int64_t)count);
-    btu_count(COUNTER_IO_INFLIGHT, (int64_t)count);
     for (struct watch *watch = watches; watch < watches + count; watch++) {
         watch->waiter = waiter;
         watch->request.done = watch_ended;
@@ -146,18 +154,49 @@ static SLOW_PATH long pause_before_waiting(struct waiter *waiter, struct deadlin
 static long watch_and_park(struct waiter *waiter, struct watch *watches, size_t count,
                            struct deadline deadline)
 {
-    uint64_t start = monotonic_ns();
     struct ring *ring = btu_waiter_ring(waiter);
     start_watches(waiter, ring, watches, count);
     bool drained;
     long ending = park_for(waiter, ENDING_SIGNALS, interrupt_rule(waiter), deadline, &drained);
     if (unlikely(!drained))
         cancel_watches(waiter, ring, watches, count);
-    btu_count(COUNTER_IO_INFLIGHT, -(int64_t)count);
-
     for (struct watch *watch = watches; watch < watches + count; watch++)
         if (watch->request.result == -ECANCELED && !load_relaxed(&watch->request.cancelled))
             waiter->refused_by_ring = true;
+    return ending;
+}
+
+/* A plain pthread has a thread to spare, and going through the poller's would double its wait. */
+static long watch_and_block(struct waiter *waiter, struct bell *bell, const struct watch *watch,
+                            uint64_t deadline_ns)
+{
+    const union argument *arg = watch->request.call.arg;
+    spin_lock(&waiter->lock);
+    if (!(waiter->raised & ENDING_SIGNALS)) {
+        waiter->bell = bell;
+        spin_unlock(&waiter->lock);
+        btu_bell_poll(bell, (int)arg[0].number, (short)arg[1].number, deadline_ns);
+        spin_lock(&waiter->lock);
+        waiter->bell = NULL;
+    }
+    long ending = take_signals(waiter);
+    spin_unlock(&waiter->lock);
+    btu_bell_give_back(bell);
+    return ending; /* callers look at the clock after a wait that brought nothing */
+}
+
+static long watch_and_wait(struct waiter *waiter, struct watch *watches, size_t count,
+                           struct deadline deadline)
+{
+    uint64_t start = monotonic_ns();
+    btu_count(COUNTER_IO_INFLIGHT, (int64_t)count);
+    bool may_block = btu_task_self()->kind == TASK_PLAIN_PTHREAD && count == 1 &&
+                     deadline.clock == CLOCK_MONOTONIC;
+    struct bell *bell = may_block ? btu_bell_take() : NULL;
+    long ending = bell ? watch_and_block(waiter, bell, watches, deadline.ns)
+                       : watch_and_park(waiter, watches, count, deadline);
+    btu_count(COUNTER_IO_INFLIGHT, -(int64_t)count);
+
     waiter->last_wait_ns = monotonic_ns() - start;
     if (waiter->last_wait_ns > QUICK_WAIT)
         waiter->quick_waits = 0;
@@ -177,7 +216,7 @@ long btu_await(struct waiter *waiter, struct watch *watches, size_t count, struc
             (count && watches->request.call.number != CALL_READINESS && !btu_waiter_ring(waiter)))
             return ending;
     }
-    return watch_and_park(waiter, watches, count, deadline);
+    return watch_and_wait(waiter, watches, count, deadline);
 }
 
 void btu_keep_interrupt_pending(void)

@@ -25,6 +25,7 @@ struct waiter {
     uint8_t awaited;
     uint32_t watches; /* that have not ended */
     struct task *parked;
+    struct bell *bell; /* to ring instead, while a plain pthread is in poll */
 
     /* The waiting thread's own. */
     bool uninterruptible;
@@ -47,8 +48,8 @@ bool btu_waiter_has_signal(struct waiter *waiter, unsigned signals);
 struct ring *btu_waiter_ring(const struct waiter *waiter);
 
 /* Starts the watches, parks until one ends, and cancels the others. On return all have ended and
- * have a result, which may be a success whatever this returns. Returns 0, or what ended the wait:
- * -EBADF, -ECANCELED, -EINTR or -ETIMEDOUT. */
+ * have a result, which may be a success whatever this returns. Returns 0, perhaps spuriously, or
+ * what ended the wait: -EBADF, -ECANCELED, -EINTR or -ETIMEDOUT. */
 long btu_await(struct waiter *waiter, struct watch *watches, size_t count,
                struct deadline deadline);
 

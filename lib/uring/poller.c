@@ -10,9 +10,13 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { CHAINS = 4096, EVENTS_AT_ONCE = 64 };
+enum { CHAINS = 4096, CHAIN_LOCKS = 64, EVENTS_AT_ONCE = 64 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool started;
+static struct {
+    pthread_mutex_t mutex; /* zero is PTHREAD_MUTEX_INITIALIZER */
+} CACHE_ALIGNED chain_locks[CHAIN_LOCKS];
 static struct request *chains[CHAINS];
 static int epoll_fd = -1;
 
@@ -31,6 +35,11 @@ static struct request **chain_of(int fd)
     return &chains[(unsigned)fd % CHAINS];
 }
 
+static pthread_mutex_t *lock_of(int fd)
+{
+    return &chain_locks[(unsigned)fd % CHAIN_LOCKS].mutex;
+}
+
 /* Ends the requests for `fd` that want any of `events`; with those events, unless `error` is set.
  */
 static void complete_matching(int fd, uint32_t events, int error)
@@ -47,16 +56,24 @@ static void complete_matching(int fd, uint32_t events, int error)
     }
 }
 
+static long control(int operation, int fd, struct epoll_event *event)
+{
+    return btu_call(&CALL(SYS_epoll_ctl, {epoll_fd}, {operation}, {fd}, POINTER(event)));
+}
+
 static void watch(int fd)
 {
     struct epoll_event event = {.data.fd = fd};
     for (const struct request *request = *chain_of(fd); request; request = request->next)
         if (fd_of(request) == fd)
             event.events |= events_of(request) | EPOLLONESHOT;
-    if (!event.events || epoll_ctl(epoll_fd, EPOLL_CTL_MOD, fd, &event) == 0)
+    if (!event.events)
         return;
-    if (errno != ENOENT || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
-        complete_matching(fd, UINT32_MAX, errno);
+    long result = control(EPOLL_CTL_MOD, fd, &event);
+    if (result == -ENOENT)
+        result = control(EPOLL_CTL_ADD, fd, &event);
+    if (result < 0)
+        complete_matching(fd, UINT32_MAX, (int)-result);
 }
 
 static void *poller_main(void *unused)
@@ -70,10 +87,11 @@ static void *poller_main(void *unused)
         if (count < 0 && errno != EINTR)
             return unused; /* the program has closed our descriptor; epoll_ctl fails likewise */
         for (int i = 0; i < count; i++) {
-            pthread_mutex_lock(&lock);
-            complete_matching(events[i].data.fd, events[i].events, 0);
-            watch(events[i].data.fd);
-            pthread_mutex_unlock(&lock);
+            int fd = events[i].data.fd;
+            pthread_mutex_lock(lock_of(fd));
+            complete_matching(fd, events[i].events, 0);
+            watch(fd);
+            pthread_mutex_unlock(lock_of(fd));
         }
     }
 }
@@ -95,40 +113,55 @@ static int start_poller(void)
     return ENOMEM; /* EAGAIN would read as "not ready" */
 }
 
+static SLOW_PATH int start_poller_once(void)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&start_lock);
+    int error = load_relaxed(&started) ? 0 : start_poller();
+    if (!error)
+        store_release(&started, true);
+    pthread_mutex_unlock(&start_lock);
+    errno = saved_errno;
+    return error;
+}
+
 void btu_poller_submit(struct request *request)
 {
-    int fd = fd_of(request);
-    pthread_mutex_lock(&lock);
-    int error = epoll_fd < 0 ? start_poller() : 0;
+    int fd = fd_of(request), error = load_acquire(&started) ? 0 : start_poller_once();
     if (error) {
         request_complete(request, -error);
-    } else {
-        request->next = *chain_of(fd);
-        *chain_of(fd) = request;
-        watch(fd);
+        return;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(lock_of(fd));
+    request->next = *chain_of(fd);
+    *chain_of(fd) = request;
+    watch(fd);
+    pthread_mutex_unlock(lock_of(fd));
 }
 
 void btu_poller_cancel(struct request *request)
 {
-    pthread_mutex_lock(&lock);
-    struct request **link = chain_of(fd_of(request));
+    int fd = fd_of(request);
+    pthread_mutex_lock(lock_of(fd));
+    struct request **link = chain_of(fd);
     while (*link && *link != request)
         link = &(*link)->next;
     if (*link) {
         *link = request->next;
         request_complete(request, -ECANCELED);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(lock_of(fd));
 }
 
 static void forget_poller(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    pthread_mutex_init(&start_lock, NULL);
+    store_relaxed(&started, false);
     if (epoll_fd < 0)
         return;
     close_epoll();
+    for (int i = 0; i < CHAIN_LOCKS; i++)
+        pthread_mutex_init(lock_of(i), NULL);
     for (int i = 0; i < CHAINS; i++)
         chains[i] = NULL;
 }
