@@ -18,7 +18,7 @@ from typing import Optional
 
 import render
 from results import Outcome, Series, headline
-from rows import COMPARISON, CORNER_PEERS, CORNERS, HEADLINE_TARGET, OURS, Row
+from rows import ASIDE, COMPARISON, CORNER_PEERS, CORNERS, HEADLINE_TARGET, OURS, Row
 from runtimes import PEERS, SOURCE, Failure, Job, Runtime, Workshop, output_of
 
 # After the first round, a peer goes on only with the configurations this close to its best.
@@ -144,8 +144,11 @@ def report(
 ) -> None:
     peers = [name for name in options.peers if name in runtimes]
     machine = describe_machine(options.build, options.workers)
-    versions = ", ".join(f"{name} {runtimes[name].version}".strip() for name in (OURS, *peers))
-    mean = headline(outcomes, sum(row.headline for row in COMPARISON))
+    versioned = [name for name in (OURS, *peers) if name != ASIDE]
+    versions = ", ".join(f"{name} {runtimes[name].version}".strip() for name in versioned)
+    headline_rows = sum(row.headline for row in COMPARISON)
+    mean = headline(outcomes, headline_rows)
+    aside = ""
     paragraphs = [
         f"Measured on {machine}.\n{options.workers} workers; medians of {options.rounds}.\n"
         f"Versions: {versions}.\n",
@@ -159,13 +162,18 @@ def report(
         verdict = "met" if mean >= HEADLINE_TARGET else "missed"
         target = f"target {HEADLINE_TARGET}x, {verdict}"
         paragraphs.insert(0, f"**Geometric mean: {title}** ({target}).\n")
+        if ASIDE in peers:
+            wider = headline(outcomes, headline_rows, ASIDE)
+            aside = f"It is {wider:.2f}x if Argobots may also give up stealing ({ASIDE})."
+            paragraphs[0] += aside + "\n"
     text = "\n".join(filter(None, paragraphs))
     print(text, end="")
     if options.partial:
         return
     publish(options.docs / "performance.md", "corners" if options.wide else "comparison", text)
     if not options.wide and any(outcome.ratio() for outcome in outcomes):
-        (options.docs / "performance.svg").write_text(render.chart(outcomes, title, machine))
+        chart = render.chart(outcomes, title, [aside, machine])
+        (options.docs / "performance.svg").write_text(chart)
 
 
 def main() -> int:

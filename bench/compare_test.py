@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import render
 from compare import is_contender, publish
 from results import Outcome, Series, headline
-from rows import OURS, Row
+from rows import ASIDE, OURS, Row
 from runtimes import Failure, Sample
 
 
@@ -48,12 +48,15 @@ class Comparison(unittest.TestCase):
         rows.append(outcome(Row("b"), "ns", 1, Go=1000))
         self.assertAlmostEqual(headline(rows, 2) or 0, 2)
         self.assertIsNone(headline(rows, 3))
+        rows[1].series[ASIDE] = [series(20)]
+        self.assertAlmostEqual(headline(rows, 2) or 0, 2)
+        self.assertAlmostEqual(headline(rows, 2, ASIDE) or 0, 1)
 
     def test_lost_rows_are_shown(self) -> None:
         lost = [outcome(Row("<lost>", targets=((1, "Go"),)), "ns", 40, Go=10)]
         self.assertIn("0.25x", render.figures_table(lost, ["Go"]))
         self.assertIn("missed", render.targets_table(lost))
-        words = list(ElementTree.fromstring(render.chart(lost, "a & b", "c")).itertext())
+        words = list(ElementTree.fromstring(render.chart(lost, "a & b", ["c"])).itertext())
         self.assertLessEqual({"<lost>", "0.25x", "a & b"}, set(words))
 
     def test_publishing_rewrites_only_its_section(self) -> None:

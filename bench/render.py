@@ -67,12 +67,12 @@ def failures(outcomes: list[Outcome]) -> str:
     )
 
 
-def chart(outcomes: list[Outcome], title: str, subtitle: str) -> str:
+def chart(outcomes: list[Outcome], title: str, subtitles: list[str]) -> str:
     """A bar for each row, on a logarithmic axis: right of 1x where this library wins."""
     rows = [(outcome, ratio) for outcome in outcomes if (ratio := outcome.ratio()) is not None]
     low = min(-1, *(math.floor(math.log2(ratio) - 0.25) for _, ratio in rows))
     high = max(2, *(math.ceil(math.log2(ratio) + 0.25) for _, ratio in rows))
-    left, right, top, step, width = 190, 610, 84, 22, 880
+    left, right, top, step, width = 190, 610, 104, 22, 880
     bottom = top + step * len(rows)
 
     def x_of(ratio: float) -> float:
@@ -86,8 +86,8 @@ def chart(outcomes: list[Outcome], title: str, subtitle: str) -> str:
         f' viewBox="0 0 {width} {bottom + 46}" font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         text(20, 28, title, 'font-size="16" font-weight="bold"'),
-        text(20, 48, subtitle, 'fill="#555"'),
-        text(right + 20, top - 8, "This library, and the best peer", 'fill="#555"'),
+        *(text(20, 48 + 17 * i, line, 'fill="#555"') for i, line in enumerate(subtitles)),
+        text(right + 30, top - 8, "This library, and the best peer", 'fill="#555"'),
         text(
             20,
             bottom + 28,
@@ -113,6 +113,6 @@ def chart(outcomes: list[Outcome], title: str, subtitle: str) -> str:
             f'<rect x="{start:.1f}" y="{y + 3}" width="{end - start:.1f}" height="16"'
             f' fill="{colour}"/>',
             text(end + 5, y + 15, f"{ratio:.2f}x"),
-            text(right + 20, y + 15, f"{ours} {outcome.unit}; {peer} {theirs}"),
+            text(right + 30, y + 15, f"{ours} {outcome.unit}; {peer} {theirs}"),
         ]
     return "\n".join([*parts, "</svg>\n"])

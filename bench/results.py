@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Optional
 
-from rows import BEST, Row
+from rows import ASIDE, BEST, Row
 from runtimes import Sample
 
 
@@ -61,7 +61,7 @@ class Outcome:
 
     @property
     def best_peer(self) -> Optional[str]:
-        peers = {name: self.best_of(name) for name in self.series if name != self.row.subject}
+        peers = {n: self.best_of(n) for n in self.series if n not in (self.row.subject, ASIDE)}
         costs = {name: self.cost(series) for name, series in peers.items() if series}
         return min(costs, key=lambda name: costs[name]) if costs else None
 
@@ -96,8 +96,8 @@ class Outcome:
         return found
 
 
-def headline(outcomes: list[Outcome], row_count: int) -> Optional[float]:
-    """The geometric mean against the best peer of each row; None unless every row has a ratio."""
-    ratios = [outcome.ratio() for outcome in outcomes if outcome.row.headline]
-    known = [ratio for ratio in ratios if ratio is not None]
+def headline(outcomes: list[Outcome], row_count: int, also: str = BEST) -> Optional[float]:
+    """The geometric mean against the best of each row's peers and `also`, if every row has one."""
+    ratios = [(each.ratio(), each.ratio(also)) for each in outcomes if each.row.headline]
+    known = [min(best, other or best) for best, other in ratios if best is not None]
     return statistics.geometric_mean(known) if known and len(known) == row_count else None

@@ -5,6 +5,8 @@ from typing import Optional
 
 OURS = "bthread-uring"
 BEST = "the best"
+# Shown beside the peers, with a mean of its own: the targets are set against Argobots that steals.
+ASIDE = "Argobots-placed"
 
 
 @dataclass(frozen=True)

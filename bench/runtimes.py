@@ -7,11 +7,12 @@ import re
 import shlex
 import shutil
 import subprocess
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
-from rows import OURS
+from rows import ASIDE, OURS
 
 SOURCE = Path(__file__).resolve().parent.parent
 WORKLOADS = SOURCE / "tools/bench/workloads"
@@ -111,6 +112,7 @@ class Workshop:
         self.build = build.resolve()
         self.out = self.build / "bench/drivers"
         self.out.mkdir(parents=True, exist_ok=True)
+        self.argobots_lock = threading.Lock()  # two peers share that driver
 
     def make(self, name: str, command: list[str], inputs: list[Path], stdin: str = "") -> str:
         """`command` lacks only its output, which goes after its "-o"."""
@@ -185,8 +187,15 @@ class Workshop:
         return runtime
 
     def argobots(self) -> Runtime:
-        runtime = self.from_prefix("Argobots", "-labt")
+        with self.argobots_lock:
+            runtime = self.from_prefix("Argobots", "-labt")
         runtime.configs = runtime.spinning = ("deque", "fifo")
+        return runtime
+
+    def argobots_placed(self) -> Runtime:
+        runtime = self.argobots()
+        runtime.name = ASIDE
+        runtime.configs = runtime.spinning = ("spread", "local")
         return runtime
 
     def boost(self) -> Runtime:
@@ -226,6 +235,7 @@ PEERS = {
     "Go": Workshop.go,
     "pthreads": Workshop.pthreads,
     "fio": Workshop.fio,
+    ASIDE: Workshop.argobots_placed,
 }
 
 

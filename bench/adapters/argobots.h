@@ -3,6 +3,9 @@
  * from the others'; idle workers spin. Configurations:
  *   deque   ABT_POOL_RANDWS, in which a worker takes its newest task first
  *   fifo    ABT_POOL_FIFO
+ * and two without stealing, placed by hand as for Photon:
+ *   spread  numbered tasks are dealt over the workers
+ *   local   every task stays on the first worker
  */
 #ifndef BENCH_ADAPTERS_ARGOBOTS_H
 #define BENCH_ADAPTERS_ARGOBOTS_H
@@ -35,6 +38,9 @@ static inline void rt_main(int workers, const char *config, rt_fn fn, void *arg)
 {
     ARGOBOTS_MUST(ABT_init(0, nullptr));
     ABT_pool_kind kind = strcmp(config, "fifo") == 0 ? ABT_POOL_FIFO : ABT_POOL_RANDWS;
+    bool steals = strcmp(config, "fifo") == 0 || strcmp(config, "deque") == 0;
+    if (strcmp(config, "local") == 0)
+        workers = 1;
     argobots_pools.resize((size_t)workers);
     for (ABT_pool &pool : argobots_pools)
         ARGOBOTS_MUST(ABT_pool_create_basic(kind, ABT_POOL_ACCESS_MPMC, ABT_TRUE, &pool));
@@ -43,8 +49,8 @@ static inline void rt_main(int workers, const char *config, rt_fn fn, void *arg)
         for (int j = 0; j < workers; j++)
             own_first.push_back(argobots_pools[(size_t)((i + j) % workers)]);
         ABT_sched scheduler;
-        ARGOBOTS_MUST(ABT_sched_create_basic(ABT_SCHED_RANDWS, workers, own_first.data(),
-                                             ABT_SCHED_CONFIG_NULL, &scheduler));
+        ARGOBOTS_MUST(ABT_sched_create_basic(ABT_SCHED_RANDWS, steals ? workers : 1,
+                                             own_first.data(), ABT_SCHED_CONFIG_NULL, &scheduler));
         ABT_xstream stream;
         if (i == 0) {
             ARGOBOTS_MUST(ABT_xstream_self(&stream));

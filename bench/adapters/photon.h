@@ -13,14 +13,19 @@
 #include <photon/photon.h>
 #include <photon/thread/thread-key.h>
 #include <photon/thread/thread.h>
+#include <photon/thread/workerpool.h>
 
+#include <atomic>
 #include <future>
+#include <semaphore.h>
 #include <string>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 #include <vector>
 
 #define RT_HAS_SLEEP 1
+#define RT_HAS_OUTSIDE 1
 #define RT_HAS_SMALL 1
 #define RT_HAS_TIMED 1
 #define RT_HAS_RWLOCK 1
@@ -102,6 +107,53 @@ static inline void rt_join(const rt_task_t *task)
         photon::thread_join((photon::join_handle *)*task);
 }
 
+/*
+ * A pthread starts tasks through a WorkPool. Those cannot be joined, so the flush waits for the
+ * whole batch. `unfinished` goes below zero until the flush adds the batch's size.
+ */
+struct photon_inlet {
+    photon::WorkPool pool{photon_workers.size(), photon::INIT_EVENT_EPOLL, photon::INIT_IO_NONE, 0};
+    sem_t drained;
+    long batch = 0;
+    alignas(128) std::atomic<long> unfinished{0};
+
+    static photon_inlet &get()
+    {
+        static photon_inlet inlet;
+        return inlet;
+    }
+
+    photon_inlet()
+    {
+        sem_init(&drained, 0, 0);
+    }
+
+    void count(long change)
+    {
+        if ((unfinished += change) == 0)
+            sem_post(&drained);
+    }
+};
+
+static inline void rt_spawn_outside(rt_task_t *task, rt_fn fn, void *arg)
+{
+    photon_inlet &inlet = photon_inlet::get();
+    *task = nullptr;
+    inlet.batch++;
+    inlet.pool.async_call(new auto([&inlet, fn, arg] {
+        fn(arg);
+        inlet.count(-1);
+    }));
+}
+
+static inline void rt_flush()
+{
+    photon_inlet &inlet = photon_inlet::get();
+    inlet.count(std::exchange(inlet.batch, 0));
+    sem_wait(&inlet.drained);
+}
+
+#define rt_join_outside rt_join
 #define rt_yield photon::thread_yield
 #define rt_usleep(us) photon::thread_usleep((uint64_t)(us))
 
