@@ -54,8 +54,9 @@ static ALWAYS_INLINE int create(struct worker *worker, struct task **created, bt
     }
     task->function = function;
     task->argument = argument;
-    uint32_t slot = pool_slot(&btu_task_pool, task);
-    task->slot = slot;
+    if (unlikely(!task->slot)) /* a record keeps it while free */
+        task->slot = pool_slot(&btu_task_pool, task);
+    uint32_t slot = task->slot;
     store_relaxed(&task->context.stack_pointer, CONTEXT_UNSTARTED);
     uint64_t version = next_version(load_relaxed(&task->state));
     store_release(&task->state, version | TASK_LIVE);

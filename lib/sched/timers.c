@@ -5,6 +5,11 @@
 /* Small enough that the tasks are still in the cache when they are queued. */
 enum { EXPIRY_BATCH = 64 };
 
+/* A wake costs as much as forty expiries, so a worker with a crowd of timers wakes at most this
+ * often for them. A lone timer gets no slack. */
+enum { CROWD = 16 };
+#define CROWD_GAP (50 * MICROSECOND)
+
 void btu_timers_init(struct timers *timers)
 {
     for (int clock = 0; clock < TIMER_CLOCKS; clock++)
@@ -53,6 +58,8 @@ bool btu_timers_expire(struct timers *timers, bool is_owner, uint64_t now)
     bool any = expire_clock(timers, is_owner, CLOCK_MONOTONIC, now);
     if (load_relaxed(&timers->earliest[CLOCK_REALTIME]) != NEVER)
         any |= expire_clock(timers, is_owner, CLOCK_REALTIME, clock_ns(CLOCK_REALTIME));
+    if (any && is_owner)
+        timers->last_expiry = now;
     return any;
 }
 
@@ -64,6 +71,8 @@ void btu_timers_prepare_sleep(struct timers *timers)
         for (int clock = 0; clock < TIMER_CLOCKS; clock++)
             refresh_earliest(timers, clock);
     timers->visitor_added = false;
+    uint64_t pending = timers->wheels[CLOCK_MONOTONIC].count + timers->wheels[CLOCK_REALTIME].count;
+    timers->no_wake_before = pending >= CROWD ? timers->last_expiry + CROWD_GAP : 0;
     biased_unlock(&timers->lock);
     btu_biased_lock_unbias(&timers->lock);
 }
@@ -72,8 +81,9 @@ uint64_t btu_timers_next(struct timers *timers)
 {
     uint64_t next = atomic_load(&timers->earliest[CLOCK_MONOTONIC]);
     uint64_t wall_due = atomic_load(&timers->earliest[CLOCK_REALTIME]);
-    if (wall_due == NEVER)
-        return next;
-    uint64_t wall_now = clock_ns(CLOCK_REALTIME);
-    return min_u64(next, time_after(monotonic_ns(), max_u64(wall_due, wall_now) - wall_now, 1));
+    if (wall_due != NEVER) {
+        uint64_t wall_now = clock_ns(CLOCK_REALTIME);
+        next = min_u64(next, time_after(monotonic_ns(), max_u64(wall_due, wall_now) - wall_now, 1));
+    }
+    return max_u64(next, timers->no_wake_before);
 }

@@ -11,6 +11,7 @@ _Static_assert(CLOCK_REALTIME < TIMER_CLOCKS && CLOCK_MONOTONIC < TIMER_CLOCKS, 
 struct timers {
     struct biased_lock lock;
     _Atomic uint64_t earliest[TIMER_CLOCKS]; /* lower bounds, readable without the lock */
+    uint64_t last_expiry, no_wake_before;    /* the owner's */
     bool visitor_added;
     bool abandoned; /* the parent's, seen from a forked child */
     struct wheel wheels[TIMER_CLOCKS];
@@ -68,7 +69,7 @@ bool btu_timers_expire(struct timers *timers, bool is_owner, uint64_t now);
 /* The owner is about to sleep: forgets the deadlines of removed timers and gives up its bias. */
 void btu_timers_prepare_sleep(struct timers *timers);
 
-/* The next deadline of either clock, on the monotonic one. */
+/* When the owner must wake for a deadline of either clock, on the monotonic one. */
 uint64_t btu_timers_next(struct timers *timers);
 
 #endif

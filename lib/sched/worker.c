@@ -83,6 +83,8 @@ static struct task *find_task(struct worker *worker)
         if (on_duty && btu_steal_in_passing(worker, 1))
             return NULL;
         task = btu_pop_low_priority(worker);
+        if (!task) /* the queue holds the yielder, or was robbed: a search needs it empty */
+            return NULL;
     }
     if (task)
         btu_lot_signal_backlog(worker);
