@@ -58,4 +58,16 @@ static inline void sanitizer_acquire(void *address)
     (void)address;
 }
 
+/* Memory that was mapped by a raw system call, which ThreadSanitizer does not see: it would hold
+ * accesses to whatever lay there before against the new ones. */
+static inline void sanitizer_ignore_history(void *start, size_t size)
+{
+#if BTU_TSAN
+    void AnnotateBenignRaceSized(const char *file, int line, void *start, size_t size,
+                                 const char *description);
+    AnnotateBenignRaceSized(__FILE__, __LINE__, start, size, "mapped unseen");
+#endif
+    (void)start, (void)size;
+}
+
 #endif

@@ -50,7 +50,8 @@ static ALWAYS_INLINE void fiber_depart(struct worker *worker, struct task *next,
 {
 #if BTU_ASAN
     if (next)
-        __sanitizer_start_switch_fiber(fake_stack, next->stack->base, next->stack->size);
+        __sanitizer_start_switch_fiber(fake_stack, next->stack->base,
+                                       (size_t)((char *)next->stack->top - next->stack->base));
     else
         __sanitizer_start_switch_fiber(fake_stack, worker->stack_base, worker->stack_size);
 #elif BTU_TSAN

@@ -18,6 +18,25 @@ static void set_up(void)
 
 TestSuite(fork, .init = set_up, .timeout = 120);
 
+/* The sanitizers do not lock their own allocators for a fork. */
+static void calm_down_for_sanitizers(void)
+{
+    if (IS_SANITIZED)
+        WAIT_UNTIL(statistic("parked") + (bthread_self() != 0) >= statistic("workers"));
+}
+
+static void skip_under_sanitizers(void)
+{
+    if (IS_SANITIZED)
+        cr_skip_test("a sanitizer's allocator may be locked for good in the child");
+}
+
+static child_t run_in_calm_child(void (*body)(void *))
+{
+    calm_down_for_sanitizers();
+    return run_in_child(body, NULL);
+}
+
 static void start_afresh(void *unused)
 {
     (void)unused;
@@ -29,20 +48,20 @@ static void start_afresh(void *unused)
 
 Test(fork, before_use)
 {
-    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    CHECK_CHILD_OK(run_in_calm_child(start_afresh));
     CHECK_OK(use_everything());
 }
 
 static void use_and_fork_again(void *unused)
 {
     start_afresh(unused);
-    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    CHECK_CHILD_OK(run_in_calm_child(start_afresh));
 }
 
 Test(fork, after_use_and_again_in_the_child)
 {
     CHECK_OK(use_everything());
-    CHECK_CHILD_OK(run_in_child(use_and_fork_again, NULL));
+    CHECK_CHILD_OK(run_in_calm_child(use_and_fork_again));
     CHECK_OK(use_everything());
 }
 
@@ -62,12 +81,14 @@ static void fork_soon_after_start(void *delay_us)
 
 Test(fork, while_the_workers_open_their_rings)
 {
+    skip_under_sanitizers();
     for (int delay_us = 0; delay_us < 400; delay_us += 25)
         CHECK_CHILD_OK(run_in_child(fork_soon_after_start, &delay_us));
 }
 
 Test(fork, while_busy)
 {
+    skip_under_sanitizers();
     static _Atomic bool stop;
     bthread_t ids[BUSY_THREADS];
     keep_busy(ids, &stop);
@@ -80,7 +101,7 @@ Test(fork, while_busy)
 static void *fork_and_check(void *unused)
 {
     bthread_t self = bthread_self();
-    CHECK_CHILD_OK(run_in_child(start_afresh, NULL));
+    CHECK_CHILD_OK(run_in_calm_child(start_afresh));
     CHECK_EQ(bthread_self(), self);
     CHECK_OK(use_everything());
     return unused;
@@ -94,6 +115,7 @@ Test(fork, from_a_bthread)
 
 static void *fork_and_return(void *pid)
 {
+    calm_down_for_sanitizers();
     *(pid_t *)pid = fork();
     return NULL;
 }
@@ -177,6 +199,7 @@ static int descriptors_after_exec(void)
 
 static void *count_after_exec(void *count)
 {
+    calm_down_for_sanitizers();
     *(int *)count = descriptors_after_exec();
     return NULL;
 }
@@ -189,7 +212,7 @@ Test(fork, exec_inherits_no_descriptor)
     CHECK_EQ(after, before);
 }
 
-/* As with posix_spawn and system, no fork handler runs. */
+/* No fork handler runs here, as with posix_spawn and system. */
 static void use_and_exec(void *unused)
 {
     (void)unused;

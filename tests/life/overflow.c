@@ -59,10 +59,15 @@ Test(overflow, the_message_gives_the_stack_size)
                    "256 KiB");
 }
 
-Test(overflow, on_the_workers_own_stack)
+static void skip_under_thread_sanitizer(void)
 {
     if (BTU_TSAN)
-        cr_skip_test("ThreadSanitizer's record of the calls overflows first");
+        cr_skip_test("the overflow would happen inside ThreadSanitizer");
+}
+
+Test(overflow, on_the_workers_own_stack)
+{
+    skip_under_thread_sanitizer();
     check_overflows((struct victim){.body = recurse, .attr.stack_type = BTHREAD_STACKTYPE_PTHREAD});
 }
 
@@ -99,6 +104,7 @@ static void *switch_away(void *unused)
 
 Test(overflow, inside_the_scheduler)
 {
+    skip_under_thread_sanitizer();
     check_overflows((struct victim){.body = recurse, .argument = switch_away});
 }
 
@@ -116,6 +122,7 @@ static void *take_signal(void *unused)
 
 Test(overflow, by_the_frame_of_a_signal)
 {
+    skip_under_thread_sanitizer();
     check_overflows((struct victim){.body = recurse, .argument = take_signal});
 }
 

@@ -7,6 +7,12 @@
 
 enum { BUSY_EXIT_CODE = 42, BLOCK_SIZE = 4321 };
 
+/* ThreadSanitizer would wait a second at exit for the threads that are left. */
+UNSANITIZED const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+
 static int print_descriptors(void)
 {
     printf("%d\n", count_descriptors(""));
@@ -66,7 +72,7 @@ static int plant_race(void)
 {
     static long shared;
     bthread_t ids[2];
-    start_each(ids, 2, NULL, race, &shared);
+    start_each(ids, 2, &BTHREAD_ATTR_SMALL, race, &shared);
     join_each(ids, 2);
     return 0;
 }
@@ -144,7 +150,7 @@ int main(int argc, char **argv)
             continue;
         if (scene->on_main_thread)
             return scene->on_main_thread();
-        run(NULL, scene->in_bthread, NULL);
+        run(&BTHREAD_ATTR_SMALL, scene->in_bthread, NULL);
         return 0;
     }
     FAIL("no such scene");
