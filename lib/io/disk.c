@@ -103,12 +103,9 @@ static bool suits_ring(const struct task *self, const struct access *access,
 {
     if (!btu_sqe_exists(call))
         return false;
-    bool reads = call->number == SYS_pread64 || call->number == SYS_preadv2;
-    bool writes = call->number == SYS_pwrite64 || call->number == SYS_pwritev2;
-    if (self->locals.io_priority && !((reads || writes) && access &&
-                                      load_relaxed(&access->descriptor->file_hints) & HINT_DIRECT))
-        return false;
-    return reads || !is_background(self);
+    bool direct = call_is_transfer(call) && access &&
+                  load_relaxed(&access->descriptor->file_hints) & HINT_DIRECT;
+    return (direct || !self->locals.io_priority) && (call_is_read(call) || !is_background(self));
 }
 
 long btu_disk_call(struct access *access, const struct call *call)

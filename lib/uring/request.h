@@ -31,6 +31,16 @@ struct call {
         .input = (address)                                                                         \
     }
 
+static inline bool call_is_read(const struct call *call)
+{
+    return call->number == SYS_pread64 || call->number == SYS_preadv2;
+}
+
+static inline bool call_is_transfer(const struct call *call)
+{
+    return call_is_read(call) || call->number == SYS_pwrite64 || call->number == SYS_pwritev2;
+}
+
 struct request {
     struct call call;
     long result; /* as the kernel's: -errno on failure */

@@ -12,6 +12,7 @@ enum {
     COMPLETIONS = 1024, /* more wait in the kernel's overflow list */
     FEW_SUBMISSIONS = 8,
     FEW_COMPLETIONS = 64,
+    DISK_BATCH = 4, /* the device may idle while they wait */
 };
 
 static void confine_iowq(struct ring *ring, const cpu_set_t *node_cpus)
@@ -91,6 +92,7 @@ unsigned btu_ring_enter(struct ring *ring, unsigned wait_for, int *error)
 static void finish(struct ring *ring, struct request *request, long result)
 {
     add_exclusive(&ring->requests, -1);
+    add_exclusive(&ring->transfers, -call_is_transfer(&request->call));
     request_complete(request, result);
 }
 
@@ -186,13 +188,25 @@ void btu_ring_rescue(struct ring *ring)
     errno = saved_errno;
 }
 
+/* With this call last in the queue, the length at which waiting for company no longer pays. */
+static unsigned batch_size(const struct call *call)
+{
+    if (call_is_transfer(call))
+        return DISK_BATCH;
+    if (call->number == SYS_recvfrom || call->number == SYS_sendto ||
+        call->number == CALL_READINESS)
+        return SUBMISSIONS;
+    return 1; /* it goes to an io-wq thread, which should be the owner's and on the owner's node */
+}
+
 void btu_ring_submit(struct ring *ring, struct request *request)
 {
     biased_lock(&ring->lock);
     request_queue_push(&ring->queue, request);
     add_exclusive(&ring->requests, 1);
+    add_exclusive(&ring->transfers, call_is_transfer(&request->call));
     add_exclusive(&ring->queued, 1);
-    if (load_relaxed(&ring->queued) >= btu_sqe_batch_size(&request->call))
+    if (load_relaxed(&ring->queued) >= batch_size(&request->call))
         poll_locked(ring, false);
     biased_unlock(&ring->lock);
 }

@@ -30,7 +30,8 @@ struct ring {
     _Atomic bool open;
     _Atomic bool asleep;
     _Atomic uint32_t queued;
-    _Atomic uint32_t requests; /* queued or submitted */
+    _Atomic uint32_t requests;  /* queued or submitted */
+    _Atomic uint32_t transfers; /* those of them that read or write a file */
     struct request_queue queue;
     struct io_uring uring;
     unsigned enter_flags;
@@ -52,6 +53,13 @@ static inline bool ring_is_open(const struct ring *ring)
 static inline bool ring_is_busy(const struct ring *ring)
 {
     return load_relaxed(&ring->requests) != 0;
+}
+
+/* The device has so much to do that it will not notice how long the owner takes to wake. */
+static inline bool ring_keeps_disk_busy(const struct ring *ring)
+{
+    enum { DEEP_QUEUE = 12 };
+    return load_relaxed(&ring->transfers) >= DEEP_QUEUE;
 }
 
 static inline bool ring_has_flag(const struct ring *ring, unsigned flags)

@@ -4,11 +4,6 @@
 
 #include <limits.h>
 
-enum {
-    DISK_BATCH = 4, /* the device idles while they wait */
-    SOCKET_BATCH = 64,
-};
-
 /* Larger lengths do not fit an SQE. The kernel moves less than this in one call anyway. */
 static unsigned transfer_length(size_t length)
 {
@@ -109,26 +104,10 @@ bool btu_sqe_exists(const struct call *call)
     return translate(&unused, call);
 }
 
-static bool is_transfer(const struct call *call)
-{
-    return call->number == SYS_pread64 || call->number == SYS_pwrite64 ||
-           call->number == SYS_preadv2 || call->number == SYS_pwritev2;
-}
-
 void btu_sqe_prepare(struct io_uring_sqe *sqe, const struct request *request)
 {
     *sqe = (struct io_uring_sqe){.user_data = (uintptr_t)request};
     translate(sqe, &request->call);
-    if (is_transfer(&request->call))
+    if (call_is_transfer(&request->call))
         sqe->ioprio = request->io_priority;
-}
-
-unsigned btu_sqe_batch_size(const struct call *call)
-{
-    if (is_transfer(call))
-        return DISK_BATCH;
-    if (call->number == SYS_recvfrom || call->number == SYS_sendto ||
-        call->number == CALL_READINESS)
-        return SOCKET_BATCH;
-    return 1; /* it goes to an io-wq thread, which should be the owner's and on the owner's node */
 }

@@ -10,7 +10,4 @@ struct io_uring_sqe;
 bool btu_sqe_exists(const struct call *call);
 void btu_sqe_prepare(struct io_uring_sqe *sqe, const struct request *request);
 
-/* With this call last in the queue, the length at which waiting for company no longer pays. */
-unsigned btu_sqe_batch_size(const struct call *call);
-
 #endif
