@@ -126,7 +126,7 @@ typedef struct bthread_attr_t {
 
 /* These objects hold no resources, and must not be copied or moved while in use. */
 typedef struct bthread_mutex_t {
-    uint64_t private_[6];
+    uint64_t private_[7];
 
 #ifdef __cplusplus
     /* For std::lock_guard and std::unique_lock; defined in <bthread/mutex.h>. */

@@ -62,12 +62,7 @@ BTU_API int bthread_countdown_signal(bthread_countdown_t *event, int n)
     if (n < 0)
         return EINVAL;
     struct waitq *queue = queue_of(event);
-    uint64_t word = load_relaxed(&queue->word);
-    if (!(word & WAITQ_LOCKED) && count_of(word) > n &&
-        waitq_change(queue, word, with_count(word, count_of(word) - n)))
-        return 0;
-
-    word = waitq_lock(queue);
+    uint64_t word = waitq_lock(queue);
     int count;
     if (__builtin_sub_overflow(count_of(word), n, &count))
         count = INT_MIN;

@@ -9,6 +9,8 @@ LIBRARY_FILES += \
 	lib/sync/mutex.c \
 	lib/sync/mutex.h \
 	lib/sync/once.c \
+	lib/sync/relay.c \
+	lib/sync/relay.h \
 	lib/sync/rwlock.c \
 	lib/sync/sem.c \
 	lib/sync/waitq.c \

@@ -4,6 +4,7 @@
 
 #define FIRST_RETRY MICROSECOND
 #define LAST_RETRY (8 * MICROSECOND)
+#define POLITE_RETRY (2 * MICROSECOND) /* after it, a woken writer claims its turn */
 
 #define BARGE_BITS (2 * LOCK_RESERVED - LOCK_BARGE_ONE) /* RESERVED included */
 /* Waking in vain counts for many barges, so that long critical sections reach the limit too. */
@@ -32,6 +33,7 @@ static uint64_t lock_queues(struct lock *lock)
 static void unlock_queues(struct lock *lock, uint64_t word, struct wake_list *wakes)
 {
     word = lock->readers.first ? word | LOCK_READERS_WAIT : word & ~LOCK_READERS_WAIT;
+    store_relaxed(&lock->guess, (uint32_t)(waitq_with_waiters(&lock->queue, word) & ~LOCK_HELD));
     waitq_unlock_and_unpark(&lock->queue, word, wakes);
 }
 
@@ -83,14 +85,15 @@ static uint64_t obstacles(const struct contender *contender, uint64_t word)
 {
     if (contender->shared)
         return word & (word & LOCK_PREFERS_READERS ? LOCK_HELD : LOCK_HELD | LOCK_WRITERS);
-    return word & (contender->woken ? LOCK_TAKEN : LOCK_TAKEN | LOCK_RESERVED);
+    return word & (contender->woken ? LOCK_TAKEN : LOCK_TAKEN | LOCK_PROMISED);
 }
 
 static uint64_t taken_by(const struct contender *contender, uint64_t word)
 {
     if (contender->shared)
         return word + WAITQ_COUNT_ONE;
-    return contender->woken ? (word & ~(LOCK_WOKEN | BARGE_BITS)) | LOCK_HELD : lock_barged(word);
+    return contender->woken ? (word & ~(LOCK_WOKEN | LOCK_AWAITED | BARGE_BITS)) | LOCK_HELD
+                            : lock_barged(word);
 }
 
 /* Takes the lock without the queues, or returns what stands in the way. */
@@ -102,8 +105,8 @@ static uint64_t take(const struct contender *contender)
         uint64_t blocked = obstacles(contender, word) | (word & WAITQ_LOCKED);
         if (blocked)
             return blocked;
-        if (waitq_change(&lock->queue, word, taken_by(contender, word))) {
-            lock_note_holder(lock);
+        if (waitq_change(&lock->queue, &word, taken_by(contender, word))) {
+            lock_note_taken(lock, taken_by(contender, word));
             return 0;
         }
     }
@@ -117,7 +120,7 @@ static bool take_or_lock_queues(const struct contender *contender, uint64_t *wor
     if (obstacles(contender, *word))
         return false;
     waitq_unlock(&lock->queue, taken_by(contender, *word));
-    lock_note_holder(lock);
+    lock_note_taken(lock, taken_by(contender, *word));
     return true;
 }
 
@@ -132,6 +135,17 @@ static int try_once(const struct contender *contender)
     return EBUSY;
 }
 
+static void spin_for(uint64_t ns)
+{
+    for (uint64_t end = monotonic_ns() + ns; monotonic_ns() < end;)
+        cpu_relax();
+}
+
+void btu_lock_step_aside(void)
+{
+    spin_for(FIRST_RETRY);
+}
+
 static bool is_worth_waiting(struct lock *lock, uint64_t pause)
 {
     uint64_t holder = load_relaxed(&lock->holder);
@@ -141,18 +155,31 @@ static bool is_worth_waiting(struct lock *lock, uint64_t pause)
     return holder == task_id(btu_task_self()) ? pause == FIRST_RETRY : btu_task_is_running(holder);
 }
 
+/* Keeps others out, so that the lock passes to a writer that is running and stays idle no time. */
+static bool await_turn(const struct contender *contender)
+{
+    struct waitq *queue = &contender->lock->queue;
+    waitq_unlock(queue, waitq_lock(queue) | LOCK_AWAITED);
+    for (uint64_t end = monotonic_ns() + LAST_RETRY; monotonic_ns() < end; cpu_relax()) {
+        if (!take(contender))
+            return true;
+    }
+    return false;
+}
+
 static bool take_by_spinning(const struct contender *contender)
 {
     for (uint64_t pause = FIRST_RETRY;; pause *= 2) {
         uint64_t blocked = take(contender);
         if (!blocked)
             return true;
-        bool holder_is_all_it_waits_for = (blocked & LOCK_TAKEN) && !(blocked & LOCK_RESERVED);
-        if (!holder_is_all_it_waits_for || pause > LAST_RETRY ||
+        bool only_a_holder_is_ahead = (blocked & LOCK_TAKEN) && !(blocked & LOCK_PROMISED);
+        if (!only_a_holder_is_ahead || pause > LAST_RETRY ||
             !is_worth_waiting(contender->lock, pause))
             return false;
-        for (uint64_t end = monotonic_ns() + pause; monotonic_ns() < end;)
-            cpu_relax();
+        if (contender->woken && !contender->shared && pause > POLITE_RETRY)
+            return await_turn(contender);
+        spin_for(pause);
     }
 }
 
@@ -175,7 +202,7 @@ static int queue_and_park(const struct contender *contender, uint64_t word, enum
     if (contender->woken && contender->shared)
         waiter.amount = READER_PATIENCE;
     else if (contender->woken)
-        word = (word & ~LOCK_WOKEN) + (word & LOCK_RESERVED ? 0 : WASTED_WAKE);
+        word = (word & ~(LOCK_WOKEN | LOCK_AWAITED)) + (word & LOCK_RESERVED ? 0 : WASTED_WAKE);
     if (deadline_has_passed(deadline)) {
         settle(lock, word);
         return PARK_TIMED_OUT;

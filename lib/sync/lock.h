@@ -12,6 +12,7 @@
  * WOKEN          a woken writer is on its way
  * barges         how often the oldest writer has been passed over; it carries into RESERVED
  * RESERVED       only the woken writer may take the lock
+ * AWAITED        the same, for as long as that writer spins
  *
  * A queued or woken writer keeps new readers out. Queued readers are woken when no writer is left,
  * or are given the lock once they too have been passed over often enough.
@@ -28,11 +29,13 @@
 #define LOCK_WOKEN WAITQ_THREAD_FLAG(1)
 #define LOCK_BARGE_ONE WAITQ_THREAD_FLAG(2)
 #define LOCK_RESERVED WAITQ_THREAD_FLAG(16) /* after 16,384 barges */
+#define LOCK_AWAITED WAITQ_THREAD_FLAG(17)
 #define LOCK_HELD WAITQ_OBJECT_FLAG(0)
 #define LOCK_CHECKED WAITQ_OBJECT_FLAG(1) /* a mutex that knows its owner: no fast paths */
 #define LOCK_PREFERS_READERS WAITQ_OBJECT_FLAG(2)
 
 #define LOCK_TAKEN (LOCK_HELD | WAITQ_COUNT_BITS)
+#define LOCK_PROMISED (LOCK_RESERVED | LOCK_AWAITED)
 #define LOCK_WRITERS (WAITQ_WAITERS | LOCK_WOKEN)
 #define LOCK_READERS_MAX INT32_MAX
 
@@ -40,6 +43,7 @@ struct lock {
     struct waitq queue;
     _Atomic uint64_t holder; /* a hint for spinning: the id of whoever took it last */
     struct wait_list readers;
+    _Atomic uint32_t guess; /* a hint for the fast paths: the word's low half, less LOCK_HELD */
 };
 
 /* Each returns 0 or an errno value. The deadline is looked at only if the lock cannot be had. */
@@ -50,10 +54,18 @@ int btu_lock_try_exclusive(struct lock *lock);
 int btu_lock_try_shared(struct lock *lock);
 /* Releases either mode; false if it was not taken. */
 bool btu_lock_release(struct lock *lock);
+/* After a CAS lost to another core: lets that one keep the cache line for a while. */
+void btu_lock_step_aside(void);
 
 static ALWAYS_INLINE void lock_note_holder(struct lock *lock)
 {
     store_relaxed(&lock->holder, task_id(btu_task_self()));
+}
+
+static ALWAYS_INLINE void lock_note_taken(struct lock *lock, uint64_t word)
+{
+    store_relaxed(&lock->guess, (uint32_t)(word & ~LOCK_HELD));
+    lock_note_holder(lock);
 }
 
 /* The word after a writer other than the woken one has taken the lock. */
@@ -62,44 +74,54 @@ static ALWAYS_INLINE uint64_t lock_barged(uint64_t word)
     return word + LOCK_HELD + (word & LOCK_WOKEN) * (LOCK_BARGE_ONE / LOCK_WOKEN);
 }
 
-static ALWAYS_INLINE bool lock_needs_wake(uint64_t word)
-{
-    return (word & LOCK_WRITERS) == WAITQ_WAITERS;
-}
-
-/* The fast paths: one CAS, or false to ask for the full call. */
+/* The fast paths; false asks for the full call. Loading a word that a locked instruction has just
+ * written takes almost as long as another one, so they start from a guess and let the CAS check. */
 
 static ALWAYS_INLINE bool lock_exclusive_fast(struct lock *lock)
 {
-    uint64_t word = load_relaxed(&lock->queue.word);
-    if (unlikely(word & (WAITQ_LOCKED | LOCK_TAKEN | LOCK_RESERVED | LOCK_CHECKED)) ||
-        unlikely(!waitq_change(&lock->queue, word, lock_barged(word))))
-        return false;
-    lock_note_holder(lock);
+    uint64_t word = load_relaxed(&lock->guess);
+    if (likely(!word && waitq_change(&lock->queue, &word, LOCK_HELD))) {
+        lock_note_holder(lock);
+        return true;
+    }
+    do {
+        if (word & (WAITQ_LOCKED | LOCK_TAKEN | LOCK_PROMISED | LOCK_CHECKED))
+            return false;
+    } while (!waitq_change(&lock->queue, &word, lock_barged(word)));
+    lock_note_taken(lock, lock_barged(word));
     return true;
 }
 
+/* Readers do not guess, as others of them change the count all the time. */
 static ALWAYS_INLINE bool lock_shared_fast(struct lock *lock)
 {
     uint64_t word = load_relaxed(&lock->queue.word);
     if (unlikely(word & (WAITQ_LOCKED | LOCK_HELD | LOCK_WRITERS)) ||
-        unlikely(waitq_count(word) >= LOCK_READERS_MAX) ||
-        unlikely(!waitq_change(&lock->queue, word, word + WAITQ_COUNT_ONE)))
+        unlikely(waitq_count(word) >= LOCK_READERS_MAX))
         return false;
+    if (unlikely(!waitq_change(&lock->queue, &word, word + WAITQ_COUNT_ONE))) {
+        btu_lock_step_aside();
+        return false;
+    }
     lock_note_holder(lock);
     return true;
 }
 
-static ALWAYS_INLINE bool lock_release_exclusive_fast(struct lock *lock, uint64_t word)
+/* Releases either mode. `hold` is the likelier: LOCK_HELD or WAITQ_COUNT_ONE. */
+static ALWAYS_INLINE bool lock_release_fast(struct lock *lock, uint64_t hold)
 {
-    return (word & (WAITQ_LOCKED | LOCK_HELD | LOCK_READERS_WAIT | LOCK_CHECKED)) == LOCK_HELD &&
-           !lock_needs_wake(word) && waitq_change(&lock->queue, word, word - LOCK_HELD);
-}
-
-static ALWAYS_INLINE bool lock_release_shared_fast(struct lock *lock, uint64_t word)
-{
-    return !(word & WAITQ_LOCKED) && waitq_count(word) > (lock_needs_wake(word) ? 1 : 0) &&
-           waitq_change(&lock->queue, word, word - WAITQ_COUNT_ONE);
+    uint64_t guess = load_relaxed(&lock->guess), word = hold;
+    if (unlikely(guess))
+        word += guess;
+    else if (likely(waitq_change(&lock->queue, &word, 0)))
+        return true;
+    do {
+        if ((word & (WAITQ_LOCKED | LOCK_CHECKED | LOCK_READERS_WAIT)) || !(word & LOCK_TAKEN) ||
+            (word & LOCK_WRITERS) == WAITQ_WAITERS)
+            return false;
+        hold = word & LOCK_HELD ? LOCK_HELD : WAITQ_COUNT_ONE;
+    } while (!waitq_change(&lock->queue, &word, word - hold));
+    return true;
 }
 
 #endif

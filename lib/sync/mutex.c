@@ -3,7 +3,7 @@
 
 static int hold_again(struct mutex *mutex, int error_unless_recursive)
 {
-    if (!mutex->is_recursive)
+    if (mutex->type != BTHREAD_MUTEX_RECURSIVE)
         return error_unless_recursive;
     if (mutex->extra_holds == UINT32_MAX)
         return EAGAIN;
@@ -93,7 +93,7 @@ BTU_API int bthread_mutex_init(bthread_mutex_t *mutex, const bthread_mutexattr_t
         return EINVAL;
     *mutex_of(mutex) = (struct mutex){
         .lock.queue.word = type == BTHREAD_MUTEX_NORMAL ? 0 : LOCK_CHECKED,
-        .is_recursive = type == BTHREAD_MUTEX_RECURSIVE,
+        .type = (uint8_t)type,
     };
     return 0;
 }

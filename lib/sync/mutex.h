@@ -8,10 +8,11 @@
 
 struct mutex {
     struct lock lock;
+    _Atomic bool just_waited; /* the holder got it back from a condition variable */
+    uint8_t type;
     /* The rest is for LOCK_CHECKED mutexes. */
-    _Atomic(struct task *) owner;
     uint32_t extra_holds;
-    bool is_recursive;
+    _Atomic(struct task *) owner;
 };
 
 ASSERT_FITS(struct mutex, bthread_mutex_t);
@@ -23,7 +24,7 @@ static inline struct mutex *mutex_of(bthread_mutex_t *mutex)
 
 static inline bool mutex_is_checked(struct mutex *mutex)
 {
-    return load_relaxed(&mutex->lock.queue.word) & LOCK_CHECKED;
+    return mutex->type != BTHREAD_MUTEX_NORMAL;
 }
 
 /* Records are reused, so the id must match too; plain pthreads all have the id 0. */
@@ -44,8 +45,9 @@ static ALWAYS_INLINE int mutex_lock(struct mutex *mutex, clockid_t clock,
 
 static ALWAYS_INLINE int mutex_unlock(struct mutex *mutex)
 {
-    uint64_t word = load_relaxed(&mutex->lock.queue.word);
-    return likely(lock_release_exclusive_fast(&mutex->lock, word)) ? 0 : btu_mutex_unlock(mutex);
+    if (unlikely(load_relaxed(&mutex->just_waited)))
+        store_relaxed(&mutex->just_waited, false);
+    return likely(lock_release_fast(&mutex->lock, LOCK_HELD)) ? 0 : btu_mutex_unlock(mutex);
 }
 
 #endif

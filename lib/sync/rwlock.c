@@ -73,9 +73,7 @@ BTU_API int bthread_rwlock_trywrlock(bthread_rwlock_t *rwlock)
 BTU_API int bthread_rwlock_unlock(bthread_rwlock_t *rwlock)
 {
     struct lock *lock = lock_of(rwlock);
-    uint64_t word = load_relaxed(&lock->queue.word);
-    if (likely(word & LOCK_HELD ? lock_release_exclusive_fast(lock, word)
-                                : lock_release_shared_fast(lock, word)))
+    if (likely(lock_release_fast(lock, WAITQ_COUNT_ONE)))
         return 0;
     return btu_lock_release(lock) ? 0 : EINVAL;
 }

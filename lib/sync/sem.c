@@ -1,5 +1,8 @@
 /* Semaphores. The word's count is the free units. A post hands units straight to the oldest
- * waiters, and nobody takes any while others wait, so a large request is not passed over. */
+ * waiters, and nobody takes any while others wait, so a large request is not passed over.
+ *
+ * Every call takes the queue's lock. That is no dearer than a lone CAS: the next call can read the
+ * unlocking store sooner than it could the result of a locked instruction. */
 #include "sync/waitq.h"
 
 #include <bthread/bthread.h>
@@ -26,12 +29,7 @@ static ALWAYS_INLINE void serve_and_unlock(struct waitq *queue, uint64_t word)
 
 static ALWAYS_INLINE int post(struct waitq *queue, size_t units)
 {
-    uint64_t word = load_relaxed(&queue->word);
-    if (!(word & (WAITQ_LOCKED | WAITQ_WAITERS)) && units <= UINT32_MAX - waitq_count(word) &&
-        waitq_change(queue, word, word + units * WAITQ_COUNT_ONE))
-        return 0;
-
-    word = waitq_lock(queue);
+    uint64_t word = waitq_lock(queue);
     if (unlikely(units > UINT32_MAX - waitq_count(word))) {
         waitq_unlock(queue, word);
         return EOVERFLOW;
@@ -40,21 +38,12 @@ static ALWAYS_INLINE int post(struct waitq *queue, size_t units)
     return 0;
 }
 
-static bool can_take(uint64_t word, uint32_t units)
+/* With the queue locked, which it unlocks on true. */
+static ALWAYS_INLINE bool take_if_free(struct waitq *queue, uint64_t word, uint32_t units)
 {
-    return !(word & (WAITQ_LOCKED | WAITQ_WAITERS)) && waitq_count(word) >= units;
-}
-
-/* On false the queue is locked. */
-static ALWAYS_INLINE bool take_or_lock(struct waitq *queue, uint32_t units, uint64_t *word)
-{
-    *word = load_relaxed(&queue->word);
-    if (can_take(*word, units) && waitq_change(queue, *word, *word - units * WAITQ_COUNT_ONE))
-        return true;
-    *word = waitq_lock(queue);
-    if (likely(!can_take(*word, units)))
+    if ((word & WAITQ_WAITERS) || waitq_count(word) < units)
         return false;
-    waitq_unlock(queue, *word - units * WAITQ_COUNT_ONE);
+    waitq_unlock(queue, word - units * WAITQ_COUNT_ONE);
     return true;
 }
 
@@ -71,8 +60,8 @@ static SLOW_PATH void leave(struct waitq *queue, struct waiter *waiter)
 static ALWAYS_INLINE int take(struct waitq *queue, uint32_t units, unsigned flags, clockid_t clock,
                               const struct timespec *abstime)
 {
-    uint64_t word;
-    if (take_or_lock(queue, units, &word))
+    uint64_t word = waitq_lock(queue);
+    if (take_if_free(queue, word, units))
         return 0;
     struct deadline deadline;
     int error = deadline_from_timespec(&deadline, clock, abstime);
@@ -125,10 +114,10 @@ BTU_API int bthread_sem_wait_n(bthread_sem_t *sem, size_t n, clockid_t clock,
 BTU_API int bthread_sem_trywait(bthread_sem_t *sem)
 {
     struct waitq *queue = queue_of(sem);
-    uint64_t word = load_relaxed(&queue->word);
-    if (waitq_count(word) == 0)
+    if (waitq_count(load_relaxed(&queue->word)) == 0)
         return EAGAIN;
-    if (take_or_lock(queue, 1, &word))
+    uint64_t word = waitq_lock(queue);
+    if (take_if_free(queue, word, 1))
         return 0;
     waitq_unlock(queue, word);
     return EAGAIN;

@@ -25,11 +25,11 @@ uint64_t btu_waitq_lock_contended(struct waitq *queue)
         uint64_t word = load_relaxed(&queue->word);
         if ((word & WAITQ_FORK_BITS) != btu_waitq_fork_mark) {
             uint64_t fresh = (word & ~(WAITQ_THREAD_BITS | WAITQ_FORK_BITS)) | btu_waitq_fork_mark;
-            if (waitq_change(queue, word, fresh | WAITQ_LOCKED)) {
+            if (waitq_change(queue, &word, fresh | WAITQ_LOCKED)) {
                 queue->list.first = NULL;
                 return fresh;
             }
-        } else if (!(word & WAITQ_LOCKED) && waitq_change(queue, word, word | WAITQ_LOCKED)) {
+        } else if (!(word & WAITQ_LOCKED) && waitq_change(queue, &word, word | WAITQ_LOCKED)) {
             return word;
         }
     }

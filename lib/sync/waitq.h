@@ -72,10 +72,11 @@ static inline uint64_t waitq_with_count(uint64_t word, uint32_t count)
     return (word & ~WAITQ_COUNT_BITS) | count * WAITQ_COUNT_ONE;
 }
 
-/* Changes the state without the queue. `word` must not have WAITQ_LOCKED. */
-static ALWAYS_INLINE bool waitq_change(struct waitq *queue, uint64_t word, uint64_t next)
+/* Changes the state without the queue. `*word`, which must not have WAITQ_LOCKED, is what the
+ * caller expects; on false it is what was found. */
+static ALWAYS_INLINE bool waitq_change(struct waitq *queue, uint64_t *word, uint64_t next)
 {
-    return atomic_compare_exchange_strong_explicit(&queue->word, &word, next, memory_order_acq_rel,
+    return atomic_compare_exchange_strong_explicit(&queue->word, word, next, memory_order_acq_rel,
                                                    memory_order_relaxed);
 }
 
@@ -86,14 +87,19 @@ static ALWAYS_INLINE uint64_t waitq_lock(struct waitq *queue)
 {
     uint64_t word = load_relaxed(&queue->word);
     if (likely((word & (WAITQ_LOCKED | WAITQ_FORK_BITS)) == btu_waitq_fork_mark &&
-               waitq_change(queue, word, word | WAITQ_LOCKED)))
+               waitq_change(queue, &word, word | WAITQ_LOCKED)))
         return word;
     return btu_waitq_lock_contended(queue);
 }
 
+static ALWAYS_INLINE uint64_t waitq_with_waiters(const struct waitq *queue, uint64_t word)
+{
+    return queue->list.first ? word | WAITQ_WAITERS : word & ~WAITQ_WAITERS;
+}
+
 static ALWAYS_INLINE void waitq_unlock(struct waitq *queue, uint64_t word)
 {
-    word = queue->list.first ? word | WAITQ_WAITERS : word & ~WAITQ_WAITERS;
+    word = waitq_with_waiters(queue, word);
     RACE_POINT();
     store_release(&queue->word, word);
     RACE_POINT();
@@ -156,17 +162,24 @@ static ALWAYS_INLINE void wait_list_remove(struct wait_list *list, struct waiter
 /* Moves a waiter to the back of `to`, or to nowhere if that is NULL, unless it is leaving. */
 void btu_wait_list_move(struct wait_list *from, struct waiter *waiter, struct wait_list *to);
 
-/* False if its wait had ended already; then no wake is spent. Either way the waiter may be gone. */
-static ALWAYS_INLINE bool wait_list_wake(struct wait_list *list, struct waiter *waiter,
-                                         struct wake_list *wakes)
+/* On true the waiter is unlinked, and the caller must unpark it. On false its wait had ended
+ * already, no wake is spent, and the waiter may be gone. */
+static ALWAYS_INLINE bool wait_list_claim(struct wait_list *list, struct waiter *waiter)
 {
-    struct task *task = waiter->task;
-    if (unlikely(!park_claim(task, waiter->token))) {
+    if (unlikely(!park_claim(waiter->task, waiter->token))) {
         btu_wait_list_move(list, waiter, NULL);
         return false;
     }
     wait_list_remove(list, waiter);
-    wake_list_add(wakes, task);
+    return true;
+}
+
+static ALWAYS_INLINE bool wait_list_wake(struct wait_list *list, struct waiter *waiter,
+                                         struct wake_list *wakes)
+{
+    if (!wait_list_claim(list, waiter))
+        return false;
+    wake_list_add(wakes, waiter->task);
     return true;
 }
 
