@@ -113,10 +113,22 @@ Test(fork, from_a_bthread)
     run(&BTHREAD_ATTR_PTHREAD, fork_and_check, NULL);
 }
 
+enum { EXIT_SEEN = 100 };
+
+/* Ends the child before the exit handlers of Criterion and the sanitizers, which are the parent's.
+ */
+static void report_exit(int status, void *unused)
+{
+    (void)unused;
+    _exit(EXIT_SEEN + status);
+}
+
 static void *fork_and_return(void *pid)
 {
     calm_down_for_sanitizers();
     *(pid_t *)pid = fork();
+    if (*(pid_t *)pid == 0)
+        CHECK_OK(on_exit(report_exit, NULL));
     return NULL;
 }
 
@@ -127,7 +139,7 @@ Test(fork, a_child_ends_when_its_bthread_returns)
     CHECK_GT(pid, 0);
     int status = -1;
     CHECK_EQ(waitpid(pid, &status, 0), pid);
-    CHECK_EQ(status, 0);
+    CHECK_EQ(status, W_EXITCODE(EXIT_SEEN, 0));
 }
 
 static struct {
