@@ -12,9 +12,8 @@
 int main(int argc, char **argv)
 {
     static const struct workload *const tables[] = {
-        thread_workloads, lock_workloads,   time_workloads,
-        call_workloads,   object_workloads, fairness_workloads,
-        file_workloads,   socket_workloads, NULL};
+        thread_workloads,   lock_workloads,  time_workloads, call_workloads,   object_workloads,
+        fairness_workloads, stuck_workloads, file_workloads, socket_workloads, NULL};
     if (argc == 1) {
         for (const struct workload *const *table = tables; *table; table++)
             for (const struct workload *row = *table; row->name; row++)

@@ -107,6 +107,7 @@ CORNERS = [
     Row("echo", tasks=9_900, without=("pthreads",)),
     Row("mixed"),
     *(Row(wait) for wait in ("unlucky", "unlucky_lock", "sleep_busy")),
+    *(Row(f"{hog}_{wait}") for hog in ("stuck", "blocked") for wait in ("sleep", "read")),
     # 1% and 10% of two CPUs.
     *(Row("load", size=rate, idle=True) for rate in (400, 4_000)),
     *(

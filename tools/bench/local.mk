@@ -42,6 +42,7 @@ tools_bthread_bench_SOURCES = \
 	tools/bench/workloads/scratch.c \
 	tools/bench/workloads/scratch.h \
 	tools/bench/workloads/socket.c \
+	tools/bench/workloads/stuck.c \
 	tools/bench/workloads/threads.c \
 	tools/bench/workloads/time.c \
 	tools/bench/workloads/workload.h

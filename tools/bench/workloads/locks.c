@@ -272,11 +272,11 @@ static void run_barrier(const struct workload_params *params, struct workload_re
 const struct workload lock_workloads[] = {
     {"pingpong", "ns", 0, -1, run_pingpong, "two tasks, two semaphores; a round trip"},
 #ifdef RT_HAS_TIMED
-    {"pingpong_timed", "ns", 0, -1, run_pingpong_timed, "the same, each wait with a deadline"},
+    {"pingpong_timed", "ns", 0, -1, run_pingpong_timed, "pingpong, each wait with a deadline"},
 #endif
     {"queue", "ns", 7, -1, run_queue, "TASKS producers and consumers each, 5 slots; an item"},
 #ifdef RT_HAS_TIMED
-    {"queue_timed", "ns", 7, -1, run_queue_timed, "the same, each wait with a deadline"},
+    {"queue_timed", "ns", 7, -1, run_queue_timed, "queue, each wait with a deadline"},
 #endif
     {"mutex", "ns", 64, 0, run_mutex, "tasks hold one mutex for SIZE ns; a section"},
 #ifdef RT_HAS_RWLOCK

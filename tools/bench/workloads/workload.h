@@ -46,6 +46,7 @@ extern const struct workload time_workloads[];
 extern const struct workload fairness_workloads[];
 extern const struct workload call_workloads[];
 extern const struct workload object_workloads[];
+extern const struct workload stuck_workloads[];
 extern const struct workload file_workloads[];
 extern const struct workload socket_workloads[];
 
