@@ -130,6 +130,17 @@ def describe_machine(build: Path, workers: int) -> str:
     )
 
 
+def latencies(build: Path, workers: int) -> str:
+    """bthread-bench's own tables of delays, each under its command."""
+    stuck = "stuck_sleep stuck_read blocked_sleep blocked_read"
+    blocks = []
+    for arguments in ("steal --seconds 5", f"sched {stuck} --seconds 2 --workers {workers}"):
+        text = output_of([str(build / "tools/bthread-bench"), *arguments.split()])
+        table = text.partition("\n\n")[2]
+        blocks.append(f"```\n$ bthread-bench {arguments}\n{table}```\n")
+    return "\n".join(blocks)
+
+
 def publish(page: Path, section: str, text: str) -> None:
     pattern = re.compile(rf"(<!-- {section}: begin -->\n).*(<!-- {section}: end -->)", re.DOTALL)
     updated, found = pattern.subn(lambda match: match[1] + text + match[2], page.read_text())
@@ -170,7 +181,10 @@ def report(
     print(text, end="")
     if options.partial:
         return
-    publish(options.docs / "performance.md", "corners" if options.wide else "comparison", text)
+    page = options.docs / "performance.md"
+    publish(page, "corners" if options.wide else "comparison", text)
+    if options.wide and options.workers > 1:
+        publish(page, "delays", latencies(options.build, options.workers))
     if not options.wide and any(outcome.ratio() for outcome in outcomes):
         chart = render.chart(outcomes, title, [aside, machine])
         (options.docs / "performance.svg").write_text(chart)

@@ -331,6 +331,7 @@ int steal_command(int argc, char **argv)
     survey.run.working_set = request.working_set;
     bool all_measured = measure_all(&survey, &plan, request.seconds);
 
+    report_fact_number(&report, "workers_per_pair", 2);
     report_fact_text(&report, "by", plan.axis.kind);
     report_fact_number(&report, "working_set_bytes", (double)request.working_set);
     report_fact_number(&report, "timer_overhead_ns", clock_cost_ns());
