@@ -1,4 +1,5 @@
-MODELS = tests/models/biased_lock.pml tests/models/lot.pml tests/models/park.pml
+MODELS = tests/models/biased_lock.pml tests/models/lot.pml tests/models/park.pml \
+	tests/models/task_end.pml
 EXTRA_DIST += $(MODELS) tests/models/biased_lock_calls.pml tests/models/memory.pml \
 	tests/models/check
 
