@@ -108,6 +108,12 @@ static bool suits_ring(const struct task *self, const struct access *access,
     return (direct || !self->locals.io_priority) && (call_is_read(call) || !is_background(self));
 }
 
+static bool can_grow_file(const struct call *call)
+{
+    return call_is_transfer(call) || call->number == SYS_write || call->number == SYS_ftruncate ||
+           call->number == SYS_fallocate;
+}
+
 long btu_disk_call(struct access *access, const struct call *call)
 {
     struct ring *ring = btu_own_ring();
@@ -121,10 +127,10 @@ long btu_disk_call(struct access *access, const struct call *call)
     if (ring_is_open(ring) && suits_ring(self, access, call))
         result = call_in_ring(ring, self, call);
     /* The ring could not take it, found it no thread, or heeded O_NONBLOCK on a file. */
-    if (unlikely(result == -ECANCELED || result == -EINTR || result == -EAGAIN))
+    if (unlikely(result == -ECANCELED || (result == -EAGAIN && call_is_transfer(call))))
         result = call_on_helper(self, call);
     /* SIGXFSZ went to a thread that blocks it. */
-    return unlikely(result == -EFBIG) ? btu_call(call) : result;
+    return unlikely(result == -EFBIG) && can_grow_file(call) ? btu_call(call) : result;
 }
 
 /* Whether a long call was asleep in the kernel, rather than busy or preempted. It compares with the

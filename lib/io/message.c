@@ -90,7 +90,7 @@ struct whole_peek {
 static long try_whole_peek(struct stream *stream, const struct step *step)
 {
     struct pollfd watched = {.fd = stream->access->fd, .events = POLLRDHUP};
-    bool ended = poll(&watched, 1, 0) > 0;
+    bool ended = btu_poll_now(&watched, 1) > 0;
     long result = btu_call(&step->attempt);
     size_t length = container_of(stream, struct whole_peek, stream)->length;
     return result > 0 && (size_t)result < length && !ended ? -EAGAIN : result;

@@ -21,14 +21,9 @@ struct poll_set {
     size_t watch_count;
 };
 
-/* The number that are ready, or -errno. A signal cannot end what does not wait. */
 static long poll_now(struct pollfd *fds, nfds_t count)
 {
-    long ready;
-    do
-        ready = btu_call(
-            &CALL(SYS_ppoll, POINTER(fds), {(long)count}, POINTER(&((struct timespec){0, 0}))));
-    while (ready == -EINTR);
+    long ready = btu_poll_now(fds, count);
     btu_stream_observe();
     return ready;
 }

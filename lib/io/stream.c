@@ -5,7 +5,6 @@
 #include "sched/locals.h"
 #include "uring/ring.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 /* Before a wait come three system calls: the attempt, and the questions about O_NONBLOCK and the
@@ -30,6 +29,16 @@ void btu_stream_publish(void)
 void btu_stream_observe(void)
 {
     sanitizer_acquire(&stream_order);
+}
+
+long btu_poll_now(struct pollfd *fds, nfds_t count)
+{
+    struct timespec no_time = {0, 0};
+    long ready;
+    do
+        ready = btu_call(&CALL(SYS_ppoll, POINTER(fds), {(long)count}, POINTER(&no_time)));
+    while (ready == -EINTR);
+    return ready;
 }
 
 long btu_socket_option(int fd, int option)
@@ -71,7 +80,7 @@ long btu_call_if_ready(struct stream *stream, const struct call *call)
     if (atomic_exchange(in_turn, true))
         return -EAGAIN;
     struct pollfd watched = {.fd = access->fd, .events = events_of(stream)};
-    long result = poll(&watched, 1, 0) > 0 ? btu_call(call) : -EAGAIN;
+    long result = btu_poll_now(&watched, 1) > 0 ? btu_call(call) : -EAGAIN;
     store_release(in_turn, false);
     return result;
 }

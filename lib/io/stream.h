@@ -4,6 +4,8 @@
 
 #include "io/descriptor.h"
 
+#include <poll.h>
+
 enum direction { READS, WRITES };
 
 /* Lasts for one public call, which may take several steps. */
@@ -34,6 +36,9 @@ long btu_call_if_ready(struct stream *stream, const struct call *call);
 
 /* The caller's ring, if it serves enough requests for a system call to be worth sharing. */
 struct ring *btu_busy_ring(const struct access *access);
+
+/* poll without waiting: the number that are ready, or -errno. No signal ends it. */
+long btu_poll_now(struct pollfd *fds, nfds_t count);
 
 /* An int socket option of SOL_SOCKET, or -errno. */
 long btu_socket_option(int fd, int option);

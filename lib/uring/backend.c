@@ -10,9 +10,9 @@
 
 enum { OPCODES = 64 };
 
-static _Atomic uint64_t opcodes; /* a bit for each that the kernel has; 0 without io_uring */
+static _Atomic uint64_t opcodes; /* a bit for each that the kernel has */
 static _Atomic int refusal;
-static _Atomic bool probed;
+static _Atomic bool probed, in_use;
 
 int btu_ring_create(struct io_uring *uring, unsigned submissions, unsigned completions)
 {
@@ -80,22 +80,19 @@ __attribute__((constructor)) static void watch_forks(void)
 int btu_ring_backend_init(void)
 {
     enum io_mode wanted = btu_settings()->io;
-    if (!load_acquire(&probed)) {
-        /* Valgrind cannot see what a ring writes, and would call that memory uninitialised. */
-        if (wanted == IO_THREADS || (wanted == IO_AUTO && RUNNING_ON_VALGRIND))
-            store_relaxed(&opcodes, 0);
-        else
-            probe_apart();
-        if (load_relaxed(&refusal))
-            store_relaxed(&opcodes, 0);
+    /* Valgrind cannot see what a ring writes, and would call that memory uninitialised. */
+    bool tries = wanted == IO_URING || (wanted == IO_AUTO && !RUNNING_ON_VALGRIND);
+    if (tries && !load_acquire(&probed)) {
+        probe_apart();
         store_release(&probed, true);
     }
+    store_relaxed(&in_use, tries && !load_relaxed(&refusal));
     return wanted == IO_URING ? load_relaxed(&refusal) : 0;
 }
 
 bool btu_ring_backend_is_io_uring(void)
 {
-    return load_relaxed(&opcodes) != 0;
+    return load_relaxed(&in_use);
 }
 
 int btu_ring_backend_refusal(void)

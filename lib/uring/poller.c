@@ -107,6 +107,7 @@ static int start_poller(void)
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_fd < 0)
         return errno;
+    btu_topology(); /* not first on that thread, where it could race with the program's exit */
     if (btu_thread_start(&(pthread_t){0}, THREAD_IS_INTERNAL, poller_main, NULL) == 0)
         return 0;
     close_epoll();

@@ -14,7 +14,7 @@ static bool prepare_transfer(struct io_uring_sqe *sqe, int opcode, const union a
 {
     io_uring_prep_rw(opcode, sqe, (int)arg[0].number, arg[1].input,
                      transfer_length((size_t)arg[2].number), (uint64_t)arg[3].number);
-    sqe->rw_flags = (__kernel_rwf_t)arg[5].number;
+    sqe->rw_flags = (__kernel_rwf_t)arg[5].number & ~RWF_HIPRI; /* a hint, which rings refuse */
     return arg[3].number >= 0; /* a ring neither locks the file position nor always advances it */
 }
 

@@ -326,3 +326,80 @@ Test(load, only_what_waits_leaves_the_worker)
         cr_skip_test("TMPDIR is not on ext4 or XFS");
     run_bthread(take_each_route);
 }
+
+/* A direct write that extends a file sleeps with the file locked, so other writers sleep too. */
+static void *keep_the_file_locked(void *fd)
+{
+    enum { PIECE = 8 * MIB };
+    char *piece = pattern_buffer(PIECE);
+    while (!finished) {
+        CHECK_EQ(pwrite(*(int *)fd, piece, PIECE, MIB), PIECE);
+        CHECK_OK(ftruncate(*(int *)fd, BLOCK));
+    }
+    free(piece);
+    return NULL;
+}
+
+static bool write_parks(void)
+{
+    uint64_t before = counter("io_ring") + counter("io_helper");
+    CHECK_EQ(bthread_pwrite(file, "x", 1, 0), 1);
+    return counter("io_ring") + counter("io_helper") > before;
+}
+
+static void write_until_it_parks(void)
+{
+    WAIT_UNTIL(write_parks());
+    finished++;
+    WAIT_UNTIL(!write_parks());
+}
+
+Test(load, writes_leave_the_worker_while_they_stall_and_then_come_back)
+{
+    if (!scratch_is_on_disk())
+        cr_skip_test("TMPDIR is not on ext4 or XFS");
+    pthread_t locker;
+    int direct = open("file", O_WRONLY | O_CREAT | O_DIRECT, 0600);
+    file = open("file", O_WRONLY);
+    CHECK_OK(pthread_create(&locker, NULL, keep_the_file_locked, &direct));
+    run_bthread(write_until_it_parks);
+    CHECK_OK(pthread_join(locker, NULL));
+}
+
+enum { TALKERS = 32, MESSAGES = 100 };
+static struct pair talker_pairs[TALKERS / 2];
+
+/* Busy enough for sends and receives to share system calls. The last send finds the peer gone. */
+static void *talk(void *index)
+{
+    bool is_client = (uintptr_t)index % 2;
+    struct pair own = talker_pairs[(uintptr_t)index / 2];
+    int fd = is_client ? own.near : own.far;
+    char message[100];
+    for (size_t i = 0; i < MESSAGES; i++) {
+        fill_pattern(message, sizeof(message), i);
+        if (is_client)
+            CHECK_EQ(bthread_send(fd, message, sizeof(message), 0), sizeof(message));
+        memset(message, 0, sizeof(message));
+        CHECK_EQ(bthread_recv(fd, message, sizeof(message), MSG_WAITALL), sizeof(message));
+        CHECK(has_pattern(message, sizeof(message), i));
+        if (!is_client)
+            CHECK_EQ(bthread_write(fd, message, sizeof(message)), sizeof(message));
+    }
+    if (!is_client) {
+        CHECK_OK(bthread_shutdown(fd, SHUT_WR));
+        CHECK_ERRNO(bthread_send(fd, message, 1, 0), EPIPE);
+    }
+    return NULL;
+}
+
+Test(load, a_busy_worker_delivers_every_message_and_raises_sigpipe)
+{
+    use_workers("1");
+    CHECK_OK(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_signal}, NULL));
+    for (int i = 0; i < TALKERS / 2; i++)
+        talker_pairs[i] = unix_pair(SOCK_STREAM);
+    run_bthreads(TALKERS, talk);
+    if (!BTU_TSAN) /* it holds signals back, and merges them */
+        CHECK_EQ(signals_seen, TALKERS / 2);
+}

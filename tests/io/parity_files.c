@@ -140,6 +140,7 @@ static void direct_reads(void)
     SEE(position(fd));
     IO(pread, fd, buffer, 4 * BLOCK, BLOCK);
     SEE(has_pattern(buffer, BLOCK + 100, BLOCK));
+    IO(preadv2, fd, &(struct iovec){buffer, BLOCK}, 1, 0, RWF_HIPRI);
     IO(pread, fd, buffer, 100, 0);
     IO(pread, fd, buffer, BLOCK, 1);
     IO(pread, fd, buffer + 1, BLOCK, 0);
