@@ -20,6 +20,7 @@ const char *berror(int error) BTHREAD_LINK(berror);
 
 BTHREAD_END_DECLS
 
+/* `errno = call_that_parks();` may still take the address first: keep the result in a variable. */
 #undef errno
 #define errno (*bthread_errno_location())
 

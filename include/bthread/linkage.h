@@ -2,9 +2,16 @@
 #ifndef BTHREAD_URING_LINKAGE_H
 #define BTHREAD_URING_LINKAGE_H
 
+/* Calls skip the PLT: it costs a jump, and lazy binding needs kilobytes of a small stack. */
+#if __has_attribute(__noplt__)
+#define BTHREAD_NO_PLT __attribute__((__noplt__))
+#else
+#define BTHREAD_NO_PLT
+#endif
+
 /* Every link name carries this prefix, so that the library can share a process with libbrpc,
  * which exports the plain names. */
-#define BTHREAD_LINK(name) __asm__("bthread_uring_" #name)
+#define BTHREAD_LINK(name) __asm__("bthread_uring_" #name) BTHREAD_NO_PLT
 
 #ifdef __cplusplus
 #define BTHREAD_BEGIN_DECLS extern "C" {
