@@ -15,19 +15,24 @@ enum {
     MAX_DEVICE_STACKING = 8,
 };
 
-int btu_read_numbers(const char *directory, const char *name, long long *numbers, int count)
+/* A file that cannot be read is empty. */
+static void read_text(const char *directory, const char *name, char *text, size_t size)
 {
     char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/%s", directory, name) >= (int)sizeof path)
-        return 0;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    char text[64];
-    ssize_t length = read(fd, text, sizeof text - 1);
-    close(fd);
+    bool fits = snprintf(path, sizeof path, "%s/%s", directory, name) < (int)sizeof path;
+    int fd = fits ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t length = 0;
+    if (fd >= 0) {
+        length = read(fd, text, size - 1);
+        close(fd);
+    }
     text[length > 0 ? length : 0] = '\0';
+}
 
+int btu_read_numbers(const char *directory, const char *name, long long *numbers, int count)
+{
+    char text[64];
+    read_text(directory, name, text, sizeof text);
     int found = 0;
     for (char *next = text, *end; found < count; found++, next = end) {
         long long number = strtoll(next, &end, 10);
@@ -38,23 +43,36 @@ int btu_read_numbers(const char *directory, const char *name, long long *numbers
     return found;
 }
 
-/* libnuma prints a warning when it cannot read a node's files, as in a sandbox without /sys. */
-static bool is_readable(int id)
+/* The map is 32-bit words in hexadecimal, the highest first, with commas between. */
+static void parse_cpu_map(struct machine *machine, int id, char *text)
 {
-    char directory[64];
-    long long distance;
-    (void)snprintf(directory, sizeof directory, "/sys/devices/system/node/node%d", id);
-    return btu_read_numbers(directory, "distance", &distance, 1) == 1;
+    char *comma = text;
+    for (int first = 0; comma && first < CPU_SETSIZE; first += 32) {
+        comma = strrchr(text, ',');
+        for (uint32_t bits = strtoul(comma ? comma + 1 : text, NULL, 16); bits; bits &= bits - 1)
+            machine->node_of_cpu[first + __builtin_ctz(bits)] = (int16_t)id;
+        if (comma)
+            *comma = '\0';
+    }
 }
 
-static void read_cpus(struct machine *machine, int id, struct bitmask *cpus)
+/* There is one number for each node that is present. */
+static void parse_distances(struct machine *machine, int id, char *text)
 {
-    if (numa_node_to_cpus(id, cpus) != 0)
-        return;
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (numa_bitmask_isbitset(cpus, cpu))
-            machine->node_of_cpu[cpu] = (int16_t)id;
+    for (int other = 0; other < MAX_NODE_IDS; other++) {
+        if (machine->present[other])
+            machine->distance[id][other] = (uint8_t)strtoul(text, &text, 10);
     }
+}
+
+/* libnuma's calls for these exit the process when malloc fails, and print when /sys is hidden. */
+void btu_machine_read_node(struct machine *machine, int id, const char *directory)
+{
+    char text[4 * MAX_NODE_IDS + 1];
+    read_text(directory, "cpumap", text, sizeof text);
+    parse_cpu_map(machine, id, text);
+    read_text(directory, "distance", text, sizeof text);
+    parse_distances(machine, id, text);
 }
 
 /* `numactl --membind` is a limit, which a mapping's own policy would override. */
@@ -74,21 +92,23 @@ void btu_machine_read(struct machine *machine)
 {
     btu_allowed_cpus(&machine->allowed);
     machine->cpu_quota = btu_cgroup_cpu_quota("/proc/self");
-    machine->distance = numa_distance;
 
     /* numa_available is no guide: it tests a system call that containers deny, while the nodes are
      * there all the same. numa_nodes_ptr, unlike numa_all_nodes_ptr, has those without memory. */
     if (!numa_nodes_ptr || !numa_all_nodes_ptr)
         return;
-    struct bitmask *cpus = numa_allocate_cpumask();
-    for (int id = 0; cpus && id < MAX_NODE_IDS; id++) {
-        if (!numa_bitmask_isbitset(numa_nodes_ptr, (unsigned)id) || !is_readable(id))
-            continue;
-        machine->present[id] = true;
-        machine->has_memory[id] = numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)id);
-        read_cpus(machine, id, cpus);
+    for (unsigned id = 0; id < MAX_NODE_IDS; id++) {
+        machine->present[id] = numa_bitmask_isbitset(numa_nodes_ptr, id);
+        machine->has_memory[id] =
+            machine->present[id] && numa_bitmask_isbitset(numa_all_nodes_ptr, id);
     }
-    numa_bitmask_free(cpus);
+    for (int id = 0; id < MAX_NODE_IDS; id++) {
+        if (!machine->present[id])
+            continue;
+        char directory[64];
+        (void)snprintf(directory, sizeof directory, "/sys/devices/system/node/node%d", id);
+        btu_machine_read_node(machine, id, directory);
+    }
     apply_membind(machine);
 }
 

@@ -9,14 +9,17 @@ enum { LOCAL_DISTANCE = 10, REMOTE_DISTANCE = 20 };
 struct machine {
     cpu_set_t allowed;
     double cpu_quota;
-    int16_t node_of_cpu[CPU_SETSIZE];        /* 0 where unknown */
-    bool present[MAX_NODE_IDS];              /* none, on a kernel without NUMA */
-    bool has_memory[MAX_NODE_IDS];           /* that this process may use */
-    int (*distance)(int from_id, int to_id); /* 0 where unknown */
+    int16_t node_of_cpu[CPU_SETSIZE];             /* 0 where unknown */
+    bool present[MAX_NODE_IDS];                   /* none, on a kernel without NUMA */
+    bool has_memory[MAX_NODE_IDS];                /* that this process may use */
+    uint8_t distance[MAX_NODE_IDS][MAX_NODE_IDS]; /* 0 where unknown */
 };
 
 /* Fills a zeroed description. */
 void btu_machine_read(struct machine *machine);
+
+/* Adds a present node's CPUs and distances, from its directory in sysfs. */
+void btu_machine_read_node(struct machine *machine, int id, const char *directory);
 
 /* `simulation` is the text of the TOPOLOGY setting. */
 void btu_topology_build(struct topology *topology, const struct machine *machine,

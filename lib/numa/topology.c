@@ -12,9 +12,8 @@ static int distance_between(const struct machine *machine, int from_id, int to_i
 {
     if (from_id == to_id)
         return LOCAL_DISTANCE;
-    bool known = machine->present[from_id] && machine->present[to_id];
-    int distance = known ? machine->distance(from_id, to_id) : 0;
-    return distance > 0 && distance <= UINT8_MAX ? distance : REMOTE_DISTANCE;
+    int distance = machine->distance[from_id][to_id];
+    return distance > 0 ? distance : REMOTE_DISTANCE;
 }
 
 /* The nearest of the candidate ids, or the node itself if there is none. */

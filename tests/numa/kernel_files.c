@@ -119,6 +119,20 @@ Test(quota, missing_or_malformed_files_mean_no_limit)
     CHECK_EQ(quota(), 500);
 }
 
+Test(device, a_nodes_files_with_sparse_numbers_and_many_cpus)
+{
+    static struct machine machine = {.present = {[0] = true, [8] = true, [252] = true}};
+    write_file("node8/cpumap", "1,00000000,80000002\n");
+    write_file("node8/distance", "40 10 80\n");
+    btu_machine_read_node(&machine, 8, "node8");
+    btu_machine_read_node(&machine, 252, "hidden");
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        CHECK_EQ(machine.node_of_cpu[cpu], cpu == 1 || cpu == 31 || cpu == 64 ? 8 : 0);
+    CHECK_EQ(machine.distance[8][0], 40);
+    CHECK_EQ(machine.distance[8][252], 80);
+    CHECK_EQ(machine.distance[252][8], 0);
+}
+
 Test(device, a_partition_has_its_controllers_node)
 {
     write_file("pci/numa_node", "3\n");

@@ -10,12 +10,6 @@
 
 static struct machine machine;
 static struct topology topology;
-static uint8_t distances[MAX_NODE_IDS][MAX_NODE_IDS];
-
-static int mocked_distance(int from, int to)
-{
-    return distances[from][to];
-}
 
 static void add_node(int id, int first_cpu, int cpus, bool has_memory)
 {
@@ -29,12 +23,11 @@ static void add_node(int id, int first_cpu, int cpus, bool has_memory)
 
 static void set_distance(int a, int b, int distance)
 {
-    distances[a][b] = distances[b][a] = (uint8_t)distance;
+    machine.distance[a][b] = machine.distance[b][a] = (uint8_t)distance;
 }
 
 static void build(const char *simulation)
 {
-    machine.distance = mocked_distance;
     btu_topology_build(&topology, &machine, simulation);
 }
 
@@ -144,7 +137,7 @@ static void check_node(int index, cpu_set_t *covered)
     uint64_t seen = UINT64_C(1) << index;
     int previous = 0;
     for (int rank = 0; rank < topology.node_count - 1; rank++) {
-        int distance = distances[node->id][topology.nodes[node->nearest[rank]].id];
+        int distance = machine.distance[node->id][topology.nodes[node->nearest[rank]].id];
         CHECK_GE(distance, previous);
         previous = distance;
         seen |= UINT64_C(1) << node->nearest[rank];
