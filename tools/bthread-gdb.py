@@ -67,16 +67,10 @@ class Bthread:
         reason = int(self.task["wait_reason"])
         if self.context == CONTEXT_UNSTARTED:
             return "unstarted"
-        if reason:
+        # The reason outlives the wait. A bthread without a stack waits by blocking its thread.
+        if reason and (self.context or int(self.task["thread_word"])):
             return "waiting: " + enum_word("WAIT_REASONS", reason)
         return "ready" if self.context else "running"
-
-    @property
-    def function(self) -> str:
-        address = int(self.task["function"])
-        symbol = gdb.execute(f"info symbol {address}", to_string=True)
-        name, found, _ = str(symbol).partition(" in section ")
-        return name if found else hex(address)
 
     def thread(self) -> Any:
         """The OS thread of a bthread that is on a CPU."""
@@ -129,6 +123,7 @@ class Splice(gdb.unwinder.Unwinder):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("bthread")
         self.innermost: Optional[Tuple[int, int]] = None
+        self.context = 0
         self.registers: Dict[str, int] = {}
 
     def __call__(self, frame: Any) -> Any:
@@ -137,7 +132,8 @@ class Splice(gdb.unwinder.Unwinder):  # type: ignore[misc]
         sp, pc = frame.read_register("sp"), frame.read_register("pc")
         if (int(sp), int(pc)) != self.innermost:
             return None
-        caller = frame.create_unwind_info(FrameId(sp, pc))
+        # gdb stops at a caller whose frame lies below its callee's, so claim to be on that stack.
+        caller = frame.create_unwind_info(FrameId(gdb.Value(self.context).cast(sp.type), pc))
         for name, value in self.registers.items():
             caller.add_saved_register(name, gdb.Value(value).cast(frame.read_register(name).type))
         return caller
@@ -148,6 +144,7 @@ class Splice(gdb.unwinder.Unwinder):  # type: ignore[misc]
         frame = gdb.newest_frame()
         saved, stack_pointer, size = LAYOUTS[frame.architecture().name()]
         words = struct.unpack(f"<{size}Q", read_memory(context, size * WORD))
+        self.context = context
         self.registers = {name: words[index] for name, index in saved.items()}
         self.registers[stack_pointer] = context + size * WORD
         self.innermost = (int(frame.read_register("sp")), int(frame.read_register("pc")))
@@ -169,7 +166,7 @@ SPLICE = Splice()
 def select(bthread: Bthread) -> None:
     SPLICE.detach()
     if bthread.context == CONTEXT_UNSTARTED:
-        raise gdb.GdbError(f"it has not started; it will run {bthread.function}")
+        raise gdb.GdbError("it has not started, so it has no frames")
     if bthread.context:
         SPLICE.attach(bthread.context).select()
     else:
@@ -208,21 +205,21 @@ def write_stacks(core: BinaryIO) -> None:
 
 
 class InfoBthreads(gdb.Command):  # type: ignore[misc]
-    """List the live bthreads: id, name, node, state or wait reason, and start function.
+    """List the live bthreads: id, name, node, and state or wait reason.
 Usage: info bthreads"""
 
     def __init__(self) -> None:
         super().__init__("info bthreads", gdb.COMMAND_STATUS)
 
     def invoke(self, _argument: str, _from_tty: bool) -> None:
-        row = "{:<20} {:<20} {:<4} {:<19} {}\n"
+        row = "{:<20} {:<20} {:<4} {}\n"
         bthreads = list(live_bthreads())
         if not bthreads:
             gdb.write("No bthreads.\n")
             return
-        gdb.write(row.format("Id", "Name", "Node", "State", "Function"))
+        gdb.write(row.format("Id", "Name", "Node", "State"))
         for it in bthreads:
-            gdb.write(row.format(it.id, it.name or "-", it.node, it.state, it.function))
+            gdb.write(row.format(it.id, it.name or "-", it.node, it.state))
 
 
 class BthreadPrefix(gdb.Command):  # type: ignore[misc]

@@ -48,8 +48,9 @@ KEEP_FRAME void ready_for_inspection(void)
 /* It runs on the only worker, so the others have parked by the time it sees them arrive. */
 KEEP_FRAME void *observer_main(void *crashes)
 {
-    while (progress.arrived < 2)
-        bthread_yield();
+    do
+        CHECK_OK(bthread_usleep(100));
+    while (progress.arrived < 2);
     ready_for_inspection();
     if (crashes)
         abort();

@@ -8,7 +8,7 @@ skip() {
     echo "skipped: $*"
     exit 77
 }
-[[ -z ${SANITIZER:-} ]] || skip "a sanitizer's shadow memory makes core files huge"
+[[ ${SANITIZER:-no} == no ]] || skip "a sanitizer's shadow memory makes core files huge"
 gdb -nx -batch -ex 'python import gdb' 2>/dev/null || skip "no gdb with Python"
 sections=$(readelf --sections "$top_builddir/.libs/libbthread-uring.so")
 [[ $sections == *.debug_info* ]] || skip "the library was built without -g"
@@ -34,9 +34,9 @@ inspect=(-ex 'info bthreads' -ex 'bthread backtrace all' -ex 'bthread backtrace 
     -ex 'bthread select locker' -ex 'frame function wait_for_lock' -ex 'print parcel')
 
 check_inspection() {
-    expect '^[0-9]+ +locker +[0-9]+ +waiting: mutex +locker_main$'
-    expect '^[0-9]+ +long sleeper +[0-9]+ +waiting: sleep +sleeper_main$'
-    expect '^[0-9]+ +observer +[0-9]+ +running +observer_main$'
+    expect '^[0-9]+ +locker +[0-9]+ +waiting: mutex$'
+    expect '^[0-9]+ +long sleeper +[0-9]+ +waiting: sleep$'
+    expect '^[0-9]+ +observer +[0-9]+ +running$'
     expect '^#[0-9]+ .* in locker_main '
     expect '^#[0-9]+ .* in sleeper_main '
     expect '^#[0-9]+ .* observer_main '

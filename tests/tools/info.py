@@ -62,6 +62,7 @@ class Info(unittest.TestCase):
                 self.assertIn(name, feature["remedy"])
         self.assertRegex(run(DENY, denied, INFO).stdout, r"membarrier +off: denied")
 
+    @unittest.skipIf(os.environ.get("SANITIZER") == "thread", "ThreadSanitizer needs madvise")
     def test_names_the_sysctl_without_guard_markers(self) -> None:
         limit = self.report(DENY, "madvise")["limits"]["vm.max_map_count"]
         advises = "sysctl vm.max_map_count" in limit.get("advice", "")

@@ -11,7 +11,7 @@ record() {
         --freq 500 --call-graph dwarf,4096 --output samples -- "$@"
 }
 
-if [[ -n ${SANITIZER:-} ]] || ! record true; then
+if [[ ${SANITIZER:-no} != no ]] || ! record true; then
     echo "skipped: perf is missing or not permitted, or the build has a sanitizer"
     exit 77
 fi
