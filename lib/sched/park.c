@@ -15,6 +15,10 @@ enum { THREAD_AWAKE, THREAD_ASLEEP, THREAD_UNPARKED };
 
 static _Thread_local struct task plain_thread;
 static _Thread_local bool waits_are_short;
+/* A spin in vain may have kept the waker off the CPU. Each doubles the waits that go without one.
+ */
+enum { MOST_SPINLESS_WAITS = 256 };
+static _Thread_local unsigned spinless_waits, spinless_waits_left;
 
 OPAQUE struct task *btu_task_self(void)
 {
@@ -27,6 +31,10 @@ static void spin_for_unpark(struct task *self, uint64_t until)
 {
     while (load_relaxed(&self->thread_word) == THREAD_AWAKE && monotonic_ns() < until)
         cpu_relax();
+    if (load_relaxed(&self->thread_word) != THREAD_AWAKE)
+        spinless_waits /= 2;
+    else
+        spinless_waits_left = spinless_waits = min_u64(2 * spinless_waits + 1, MOST_SPINLESS_WAITS);
 }
 
 static OPAQUE int park_thread(struct task *self, enum wait_reason reason, struct deadline deadline)
@@ -35,7 +43,9 @@ static OPAQUE int park_thread(struct task *self, enum wait_reason reason, struct
     if (self->kind == TASK_STACKLESS)
         btu_lot_signal_backlog(task_worker(self));
     uint64_t began = monotonic_ns();
-    if (waits_are_short && reason != WAIT_SLEEP && btu_topology()->usable_cpus > 1)
+    if (spinless_waits_left)
+        spinless_waits_left--;
+    else if (waits_are_short && reason != WAIT_SLEEP && btu_topology()->usable_cpus > 1)
         spin_for_unpark(self, began + THREAD_SPIN);
 
     uint32_t awake = THREAD_AWAKE;

@@ -189,6 +189,7 @@ static bool may_spin(struct worker *worker, uint64_t now)
     const struct topology *topology = btu_runtime.topology;
     int spinners = (int)census_count(load_relaxed(&worker->group->census), WORKER_SPINNING);
     return topology->usable_cpus > 1 && now >= worker->spin_again_at &&
+           !ring_keeps_disk_busy(&worker->ring) &&
            spinners <= 2 + topology->nodes[worker->group->node].cpu_count / CPUS_A_SPINNER;
 }
 
