@@ -94,7 +94,7 @@ AS_IF([test "$enable_race_points" = yes],
 AC_ARG_ENABLE([coverage],
               [AS_HELP_STRING([--enable-coverage], [count the library's lines for 'make coverage'])],
               [], [enable_coverage=no])
-AS_IF([test "$enable_coverage" = yes], [COVERAGE_FLAGS=--coverage])
+AS_IF([test "$enable_coverage" = yes], [COVERAGE_FLAGS="--coverage -fprofile-update=atomic"])
 AC_SUBST([COVERAGE_FLAGS])
 
 AC_CONFIG_FILES([Makefile bthread-uring.pc])
