@@ -12,12 +12,8 @@
 #include "shard.h"
 
 /* A step is as much as compaction adds to one commit. */
-enum {
-    STEP_RECORDS = 128,
-    STEP_BYTES = 32 << 10,
-    YIELD_BYTES = 16 << 10,
-    RETRY_US = 10 * 1000 * 1000
-};
+enum { STEP_RECORDS = 128, STEP_BYTES = 32 << 10 };
+enum { PAUSE_BYTES = 16 << 10, PAUSE_US = 300, RETRY_US = 10 * 1000 * 1000 };
 
 bool compaction_is_due(struct shard *shard)
 {
@@ -26,6 +22,13 @@ bool compaction_is_due(struct shard *shard)
     return oldest != shard->active && !shard->error &&
            (oldest->number < shard->compact_below ||
             shard->log_bytes > 2 * shard->live_bytes + shard->segment_size);
+}
+
+/* Low priority gives way to other bthreads, but would still keep an idle worker's core from other
+ * processes, such as the clients. So sleep between pieces of work; when far behind, only yield. */
+static uint64_t pause_us(struct shard *shard)
+{
+    return shard->log_bytes > 3 * shard->live_bytes + 2 * shard->segment_size ? 0 : PAUSE_US;
 }
 
 static int copy_step(struct shard *shard, struct segment *segment, struct log_reader *reader)
@@ -39,8 +42,8 @@ static int copy_step(struct shard *shard, struct segment *segment, struct log_re
 
     while (count < STEP_RECORDS && bytes < STEP_BYTES && log_next(reader, &record)) {
         struct location from = {segment, reader->at - record_size(&record), record_size(&record)};
-        if (from.offset / YIELD_BYTES != reader->at / YIELD_BYTES)
-            bthread_yield(); /* low priority counts only where a bthread lets go */
+        if (from.offset / PAUSE_BYTES != reader->at / PAUSE_BYTES)
+            bthread_usleep(pause_us(shard));
         if (!index_points_at(shard, record.key, from))
             continue;
         copies[count] = (struct write){.record = record, .from = from, .done = &done};
@@ -60,7 +63,7 @@ static int copy_step(struct shard *shard, struct segment *segment, struct log_re
 static bool compact(struct shard *shard, struct segment *segment)
 {
     char *image = malloc(segment->end);
-    struct log_reader reader = segment_read(shard, segment, image, segment->end);
+    struct log_reader reader = segment_read(shard, segment, image, segment->end, pause_us(shard));
     int error = 0;
 
     while (!error && !reader.error && reader.at < reader.size)

@@ -190,12 +190,12 @@ int segment_remove_oldest(struct shard *shard, struct segment *segment)
 }
 
 struct log_reader segment_read(struct shard *shard, struct segment *segment, char *image,
-                               size_t size)
+                               size_t size, uint64_t pause_us)
 {
     if (!image)
         return (struct log_reader){.error = strerror(ENOMEM)};
     /* A cached read does not park, and nothing preempts a bthread: take it in steps. */
-    for (size_t at = 0; at < size; bthread_yield()) {
+    for (size_t at = 0; at < size; bthread_usleep(pause_us)) {
         ssize_t got = bthread_pread(segment->fd, image + at, MIN(size - at, READ_STEP), (off_t)at);
         if (got <= 0)
             return (struct log_reader){.error = strerror(got ? errno : ENODATA), .at = at};
@@ -230,7 +230,7 @@ static void recover_segment(struct shard *shard, uint32_t number, bool newest)
         fatal("%s/%s: %m", dir_path, segment->name);
 
     char *image = malloc(status.st_size + 1);
-    struct log_reader reader = segment_read(shard, segment, image, status.st_size);
+    struct log_reader reader = segment_read(shard, segment, image, status.st_size, 0);
     if (newest)
         log_drop_torn_tail(&reader);
     replay(shard, segment, &reader);

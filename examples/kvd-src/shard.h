@@ -71,7 +71,7 @@ int segment_create(struct shard *shard);
 int segment_remove_oldest(struct shard *shard, struct segment *segment);
 /* Reads the first `size` bytes into the caller's memory, and opens a reader on them. */
 struct log_reader segment_read(struct shard *shard, struct segment *segment, char *image,
-                               size_t size);
+                               size_t size, uint64_t pause_us);
 /* Writes and syncs. */
 int write_durably(int fd, void *data, size_t size, size_t offset);
 

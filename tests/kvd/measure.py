@@ -28,7 +28,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KEYS = 100_000
-COMPACTION_KEYS = 1_000_000
+COMPACTION_KEYS = 500_000
 LOAD_BATCH = 20_000
 
 
@@ -146,12 +146,14 @@ def benchmark(
     if done.returncode != 0:
         sys.exit(f"redis-benchmark failed: {done.stderr}")
     result = next(csv.DictReader(done.stdout[done.stdout.index('"test"') :].splitlines()))
-    return {
+    samples = {
         "k requests/s": float(result["rps"]) / 1000,
         "p99, ms": float(result["p99_latency_ms"]),
-        "server CPU, us a request": (server.cpu_seconds() - server_cpu) / requests * 1e6,
-        "client CPU, us a request": (children_cpu_seconds() - client_cpu) / requests * 1e6,
     }
+    if args.job == "redis":
+        samples["server CPU, us"] = (server.cpu_seconds() - server_cpu) / requests * 1e6
+        samples["client CPU, us"] = (children_cpu_seconds() - client_cpu) / requests * 1e6
+    return samples
 
 
 def measure_redis(args: argparse.Namespace, scratch: Path) -> Table:
@@ -174,9 +176,9 @@ def during_compaction(
     args: argparse.Namespace, server: Server, test: str, clients: int
 ) -> dict[str, float]:
     server.ask("COMPACT")
-    written, start = server.info("copied_bytes"), time.monotonic()
+    before, start = server.info("copied_bytes"), time.monotonic()
     samples = benchmark(args, server, test, clients, COMPACTION_KEYS)
-    copied = server.info("copied_bytes") - written
+    copied = server.info("copied_bytes") - before
     samples["copied, MB/s"] = copied / (time.monotonic() - start) / 1e6
     if not server.info("compacting"):
         sys.exit("the compaction ended before the benchmark: lower --requests")
