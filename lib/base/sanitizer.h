@@ -20,6 +20,7 @@
 
 #if defined(__SANITIZE_THREAD__) || BTU_HAS_FEATURE(thread_sanitizer)
 #define BTU_TSAN 1
+#include <sanitizer/linux_syscall_hooks.h>
 #include <sanitizer/tsan_interface.h>
 #else
 #define BTU_TSAN 0
@@ -56,6 +57,15 @@ static inline void sanitizer_acquire(void *address)
     __tsan_acquire(address);
 #endif
     (void)address;
+}
+
+/* Before a close that bypasses libc, so that the number's next owner starts with no history. */
+static inline void sanitizer_close(int fd)
+{
+#if BTU_TSAN
+    __sanitizer_syscall_pre_close(fd);
+#endif
+    (void)fd;
 }
 
 /* Memory that was mapped by a raw system call, which ThreadSanitizer does not see: it would hold

@@ -1,9 +1,27 @@
-/* Stacks cannot be LeakSanitizer's root regions: it would fault on their guards, and it reads the
- * process's whole map for each region. So at exit their live parts are copied to the heap. */
 #include "sched/fiber.h"
 
 #include <stdlib.h>
 
+#if BTU_TSAN
+static _Thread_local void *idle_fibers[32];
+static _Thread_local size_t idle_count;
+
+OPAQUE void *btu_fiber_get(void)
+{
+    return idle_count ? idle_fibers[--idle_count] : __tsan_create_fiber(0);
+}
+
+OPAQUE bool btu_fiber_put(void *fiber)
+{
+    if (idle_count == ARRAY_LENGTH(idle_fibers))
+        return false;
+    idle_fibers[idle_count++] = fiber;
+    return true;
+}
+#endif
+
+/* Stacks cannot be LeakSanitizer's root regions: it would fault on their guards, and it reads the
+ * process's whole map for each region. So at exit their live parts are copied to the heap. */
 static void leak_check(void) __attribute__((weakref("__lsan_do_leak_check")));
 
 struct copy {

@@ -10,10 +10,14 @@
  * its check at exit see the suspended ones too. */
 void btu_show_stacks_to_leak_check(void);
 
+/* Making a ThreadSanitizer fiber takes most of a millisecond, so each thread keeps some. */
+void *btu_fiber_get(void);
+bool btu_fiber_put(void *fiber);
+
 static inline void fiber_create(struct task *task)
 {
 #if BTU_TSAN
-    task->sanitizer_fiber = __tsan_create_fiber(0);
+    task->sanitizer_fiber = btu_fiber_get();
 #endif
     (void)task;
 }
@@ -33,6 +37,16 @@ static inline void fiber_retire(struct worker *worker, struct task *task)
 {
     if (BTU_TSAN)
         worker->dead_fiber = task->sanitizer_fiber;
+}
+
+/* For one whose calls have all returned: after bthread_exit, its record of them is stale. */
+static inline void fiber_recycle(struct worker *worker)
+{
+#if BTU_TSAN
+    if (btu_fiber_put(worker->dead_fiber))
+        worker->dead_fiber = NULL;
+#endif
+    (void)worker;
 }
 
 /* The task inherits the stack, and so the fiber, of the one just retired. */
