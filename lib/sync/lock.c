@@ -149,10 +149,10 @@ void btu_lock_step_aside(void)
 static bool is_worth_waiting(struct lock *lock, uint64_t pause)
 {
     uint64_t holder = load_relaxed(&lock->holder);
-    if (!holder)
-        return true; /* a plain pthread */
-    /* The caller's own id is left from an earlier hold, and says nothing of the present one. */
-    return holder == task_id(btu_task_self()) ? pause == FIRST_RETRY : btu_task_is_running(holder);
+    /* Nothing is known of a plain pthread, and the caller's own id is left from an earlier hold. */
+    if (!holder || holder == task_id(btu_task_self()))
+        return pause == FIRST_RETRY;
+    return btu_task_is_running(holder);
 }
 
 /* Keeps others out, so that the lock passes to a writer that is running and stays idle no time. */

@@ -2,8 +2,8 @@
  *
  * Unlocking does not pass the lock on, as its new holder would not be running. It frees the lock
  * and wakes one writer to compete for it; until that one has won or queued again, no other is
- * woken. Whoever finds the lock taken tries again after 1, 2, 4 and 8 us, so long as the holder may
- * be running, and then parks. Between tries it leaves the cache line alone.
+ * woken. Whoever finds the lock taken tries again after 1, 2, 4 and 8 us, so long as the holder is
+ * seen running, and then parks. Between tries it leaves the cache line alone.
  *
  * bit            meaning
  * HELD           taken exclusively; the word's count is the number of shared holders

@@ -3,6 +3,7 @@
 #include "base/sanitizer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct monitor {
     bthread_cond_t cond;
@@ -149,6 +150,49 @@ TEST_EACH_KIND(cond, may_be_freed_after_a_broadcast_while_waiters_time_out)
     party_start(&destroyer, kind, replace_it_again_and_again, NULL);
     run_mixed(6, wait_while_it_exists, NULL);
     party_join(&destroyer);
+}
+
+/* Each waiter waits again after its first wake, as if that had been in vain. */
+static int wait_twice(void *arg)
+{
+    struct monitor *monitor = arg;
+    CHECK_OK(bthread_mutex_lock(&monitor->mutex));
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(bthread_cond_wait(&monitor->cond, &monitor->mutex));
+    return bthread_mutex_unlock(&monitor->mutex);
+}
+
+static int signal_a_burst_and_free(void *unused)
+{
+    (void)unused;
+    enum { WAITERS = 40 };
+    struct monitor *monitor = calloc(1, sizeof *monitor);
+    struct party parties[WAITERS];
+    for (int i = 0; i < WAITERS; i++)
+        party_start(&parties[i], i % 8 == 7 ? PLAIN_PTHREAD : STACKED, wait_twice, monitor);
+    for (int round = 0; round < 2; round++) {
+        while (queued_on(&monitor->cond) < WAITERS)
+            bthread_usleep(100);
+        CHECK_OK(bthread_mutex_lock(&monitor->mutex));
+        for (int i = 0; i < WAITERS; i++)
+            CHECK_OK(bthread_cond_signal(&monitor->cond));
+        CHECK_EQ(queued_on(&monitor->cond), 0);
+        if (round == 1) {
+            CHECK_OK(bthread_cond_destroy(&monitor->cond));
+            memset(&monitor->cond, 0xff, sizeof monitor->cond);
+        }
+        CHECK_OK(bthread_mutex_unlock(&monitor->mutex));
+    }
+    for (int i = 0; i < WAITERS; i++)
+        CHECK_OK(party_join(&parties[i]));
+    free(monitor);
+    return 0;
+}
+
+TEST(cond, each_signal_of_a_burst_arrives_after_vain_wakes_and_a_destroy)
+{
+    use_workers(1);
+    call_as(STACKED, signal_a_burst_and_free, NULL);
 }
 
 enum { SLOTS = 5, ITEMS = 500, PAIRS = 3 };

@@ -70,7 +70,7 @@ static void use_semaphore(struct actor *actor)
                            : bthread_sem_wait_n(&sem, (size_t)units, limit.clock, time_of(&limit));
     if ((error == EINTR && units > 1) || !succeeded(error, &limit))
         return;
-    CHECK_LE(units_in_use += units, UNITS);
+    CHECK_LE(atomic_fetch_add(&units_in_use, units) + units, UNITS);
     dawdle(&actor->rng);
     units_in_use -= units;
     CHECK_OK(bthread_sem_post_n(&sem, (size_t)units));

@@ -142,8 +142,7 @@ static void watch(void)
                 report_hang(&actors[i]);
             }
         }
-        if (!running ||
-            (reports < REPORTS && now >= reports * seconds / REPORTS && now >= reports)) {
+        if (!running || (!time_is_up && now >= reports * seconds / REPORTS && now >= reports)) {
             report(now);
             reports++;
         }
