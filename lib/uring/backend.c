@@ -1,6 +1,7 @@
 #include "uring/backend.h"
 
 #include "base/futex.h"
+#include "base/sanitizer.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "base/valgrind.h"
@@ -22,7 +23,12 @@ int btu_ring_create(struct io_uring *uring, unsigned submissions, unsigned compl
                  IORING_SETUP_CQSIZE,
         .cq_entries = completions,
     };
-    return -io_uring_queue_init_params(submissions, uring, &params);
+    int error = -io_uring_queue_init_params(submissions, uring, &params);
+    if (!error) {
+        sanitizer_ignore_history(uring->sq.ring_ptr, uring->sq.ring_sz);
+        sanitizer_ignore_history(uring->sq.sqes, params.sq_entries * sizeof *uring->sq.sqes);
+    }
+    return error;
 }
 
 /* A filter may deny any one of the three system calls, so this tries them all. */

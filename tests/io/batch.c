@@ -30,7 +30,7 @@ TEST_EACH_CALLER(batch, every_kind_of_op)
     CHECK_OK(bthread_io_wait(ops + 2, 3));
     for (int i = 0; i < 7; i++)
         CHECK_EQ(ops[i].result, results[i]);
-    CHECK_OK(memcmp(back, "abcdefgh", 8) | memcmp(halves, "efcd", 4));
+    CHECK(memcmp(back, "abcdefgh", 8) == 0 && memcmp(halves, "efcd", 4) == 0);
     CHECK_EQ(lseek(fd, 0, SEEK_CUR), 8);
     CHECK_EQ(lseek(fd, 0, SEEK_END), BLOCK);
     CHECK_OK(bthread_io_batch(NULL, 0));

@@ -285,8 +285,6 @@ static void use_own_descriptors(void *inherited)
 
 Test(load, a_forked_child_leaves_the_parents_io_alone)
 {
-    if (BTU_TSAN)
-        cr_skip_test("ThreadSanitizer cannot start threads after a fork");
     pair = unix_pair(SOCK_STREAM);
     file = pattern_file(0, 0);
     run_bthread(use_a_file_and_a_socket);
