@@ -118,8 +118,10 @@ static SANITIZED_APART struct departure run_on_this_stack(struct task *task)
         if (unlikely(!stack))
             return leave_stack(worker, NULL, SCHEDULERS_TURN);
         struct turn next = pick_next(worker);
-        if (!can_inherit_stack(worker, next, stack))
+        if (!can_inherit_stack(worker, next, stack)) {
+            fiber_recycle(worker);
             return leave_stack(worker, stack, next);
+        }
         task = next.task;
         task->stack = stack;
         fiber_revive(worker, task);
