@@ -20,7 +20,6 @@
 
 #if defined(__SANITIZE_THREAD__) || BTU_HAS_FEATURE(thread_sanitizer)
 #define BTU_TSAN 1
-#include <sanitizer/linux_syscall_hooks.h>
 #include <sanitizer/tsan_interface.h>
 #else
 #define BTU_TSAN 0
@@ -63,7 +62,8 @@ static inline void sanitizer_acquire(void *address)
 static inline void sanitizer_close(int fd)
 {
 #if BTU_TSAN
-    __sanitizer_syscall_pre_close(fd);
+    void __sanitizer_syscall_pre_impl_close(long fd); /* gcc installs no header for it */
+    __sanitizer_syscall_pre_impl_close(fd);
 #endif
     (void)fd;
 }
