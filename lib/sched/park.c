@@ -13,7 +13,7 @@ enum { THREAD_AWAKE, THREAD_ASLEEP, THREAD_UNPARKED };
 /* A sleep and a wake cost about this much, so a thread whose waits are shorter spins. */
 #define THREAD_SPIN (30 * MICROSECOND)
 
-static _Thread_local struct task plain_thread;
+_Thread_local struct task btu_plain_thread;
 static _Thread_local bool waits_are_short;
 /* A spin in vain may have kept the waker off the CPU. Each doubles the waits that go without one.
  */
@@ -22,9 +22,7 @@ static _Thread_local unsigned spinless_waits, spinless_waits_left;
 
 OPAQUE struct task *btu_task_self(void)
 {
-    struct worker *worker = btu_this_worker;
-    struct task *task = current_task(worker);
-    return likely(task) ? task : &plain_thread;
+    return this_task();
 }
 
 static void spin_for_unpark(struct task *self, uint64_t until)

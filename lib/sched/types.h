@@ -161,6 +161,15 @@ static ALWAYS_INLINE struct task *current_task(struct worker *worker)
     return likely(worker) ? load_relaxed(&worker->current) : NULL;
 }
 
+extern BTU_HIDDEN _Thread_local struct task btu_plain_thread;
+
+/* btu_task_self without the call, under the same rule as btu_this_worker. */
+static ALWAYS_INLINE struct task *this_task(void)
+{
+    struct task *task = current_task(btu_this_worker);
+    return likely(task) ? task : &btu_plain_thread;
+}
+
 static inline int runtime_worker_count(void)
 {
     return load_acquire(&btu_runtime.worker_count);

@@ -49,14 +49,6 @@ static _Atomic uint32_t versions[MAX_KEYS];
 static struct destructor destructors[MAX_KEYS];
 static pthread_key_t pthread_exit_hook;
 
-/* btu_task_self, without the call when on a worker. */
-static ALWAYS_INLINE struct task *task_self_inline(void)
-{
-    struct worker *worker = btu_this_worker;
-    struct task *task = likely(worker) ? load_relaxed(&worker->current) : NULL;
-    return likely(task) ? task : btu_task_self();
-}
-
 static bool key_exists(bthread_key_t key)
 {
     return key.index < MAX_KEYS && key.version % 2 == 1 &&
@@ -308,7 +300,7 @@ BTU_API int bthread_setspecific(bthread_key_t key, void *value)
 {
     if (unlikely(!key_exists(key)))
         return EINVAL;
-    struct task *self = task_self_inline();
+    struct task *self = this_task();
     struct keytable *table = self->locals.keytable;
     if (unlikely(!table || key.index >= table->capacity))
         return grow_and_set(self, key, value);
@@ -335,7 +327,7 @@ static SLOW_PATH void *value_from_pool(struct locals *locals, bthread_key_t key)
 
 BTU_API void *bthread_getspecific(bthread_key_t key)
 {
-    struct locals *locals = &task_self_inline()->locals;
+    struct locals *locals = &this_task()->locals;
     if (likely(locals->keytable))
         return table_value(locals->keytable, key);
     return locals->keytable_pool ? value_from_pool(locals, key) : NULL;
