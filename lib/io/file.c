@@ -1,4 +1,5 @@
 /* The calls on an open file, other than reading and writing. */
+#include "base/sanitizer.h"
 #include "io/disk.h"
 #include "io/result.h"
 
@@ -84,6 +85,7 @@ static long close_now(int fd)
     struct call call = CALL(SYS_close, {fd});
     struct stat status = {0};
     long result;
+    sanitizer_close(fd);
     if (btu_own_ring() && btu_call(&CALL(SYS_fstat, {fd}, POINTER(&status))) == 0) {
         if (S_ISREG(status.st_mode) && status.st_nlink == 0 && status.st_blocks >= MANY_BLOCKS)
             return btu_disk_call(NULL, &call);

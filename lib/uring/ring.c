@@ -51,9 +51,6 @@ void btu_ring_open(struct ring *ring, const cpu_set_t *node_cpus)
             close(ring->eventfd);
         return;
     }
-    /* Older liburing fills the index array only as it submits; here it is the identity. */
-    for (unsigned i = 0; i < ring->uring.sq.ring_entries; i++)
-        ring->uring.sq.array[i] = i;
     ring->enter_flags = IORING_ENTER_GETEVENTS;
     if (ring->uring.features & RING_FEATURE_NO_IOWAIT)
         ring->enter_flags |= RING_ENTER_NO_IOWAIT;
