@@ -45,4 +45,5 @@ endif
 
 clean-local:
 	rm -rf coverage
-	find lib tests \( -name '*.log' -o -name '*.gcda' -o -name '*.gcno' \) -delete
+	rm -f $(SUITES:=.log) $(SUITES:=.tap.log) $(SHELL_CHECKS:=.log)
+	test -z '$(COVERAGE_FLAGS)' || find lib -name '*.gc[dn][ao]' -delete
