@@ -103,7 +103,8 @@ static bool start(void *(*function)(void *), struct directory *parent, const cha
         entry->name = entry->path + length + needs_slash;
         entry->parent = parent;
         bthread_t id;
-        error = bthread_start_background(&id, NULL, function, entry);
+        /* Thousands of directories may be waiting their turn, so they get small stacks. */
+        error = bthread_start_background(&id, parent ? NULL : &BTHREAD_ATTR_SMALL, function, entry);
     }
     if (error) {
         report(entry ? entry->path : name, error);
@@ -158,9 +159,9 @@ static int open_directory(char *path, size_t length, int flags)
 
 static void list_directory(struct directory *directory, const char *path)
 {
-    _Alignas(struct dirent64) char buffer[BUFFER_SIZE];
-    ssize_t length;
-    while ((length = bthread_getdents64(directory->fd, buffer, sizeof(buffer))) > 0) {
+    char *buffer = malloc(BUFFER_SIZE);
+    ssize_t length = -1;
+    while (buffer && (length = bthread_getdents64(directory->fd, buffer, BUFFER_SIZE)) > 0) {
         for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)&buffer[at];
             visit(directory, path, entry);
@@ -169,6 +170,7 @@ static void list_directory(struct directory *directory, const char *path)
     }
     if (length < 0)
         report(path, errno);
+    free(buffer);
 }
 
 static void *walk_directory(void *argument)
