@@ -6,6 +6,7 @@
 #include "uring/ring.h"
 
 #include <bthread/io.h>
+#include <sys/ioctl.h>
 
 enum { RECEIVES_NEVER_WAITING = MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB, LARGEST_SHARED_SEND = 4096 };
 
@@ -38,13 +39,31 @@ static long message_step(struct stream *stream, const struct call *call,
     return btu_stream_step(stream, &step, btu_io_deadline());
 }
 
+/* After some progress, TCP keeps the error of a broken connection for the next call. Another
+ * attempt would use it up, as AF_UNIX itself does. */
+static long try_unless_reset(struct stream *stream, const struct step *step)
+{
+    int fd = stream->access->fd, unread = 0;
+    struct pollfd watched = {.fd = fd, .events = stream_events(stream)};
+    if (btu_poll_now(&watched, 1) == 0)
+        return -EAGAIN;
+    if (watched.revents & POLLERR && watched.revents & POLLHUP &&
+        btu_socket_option(fd, SO_DOMAIN) != AF_UNIX) {
+        if (stream->direction == READS)
+            btu_call(&CALL(SYS_ioctl, {fd}, {FIONREAD}, POINTER(&unread)));
+        if (unread == 0)
+            return 0;
+    }
+    return btu_call(&step->attempt);
+}
+
 static long move_rest(struct stream *stream, struct cursor *cursor, int flags)
 {
     long result;
     do {
         struct msghdr header;
         struct call call = rest_call(stream, cursor, &header, flags);
-        result = message_step(stream, &call, NULL);
+        result = message_step(stream, &call, try_unless_reset);
     } while (cursor_advance(cursor, result));
     return cursor_result(cursor, result);
 }
@@ -76,6 +95,11 @@ static long send_all(struct access *access, struct cursor *cursor, struct call *
     long result = send_in_company(access, first, cursor->total);
     if (result == -EAGAIN)
         result = message_step(&stream, first, NULL);
+    /* A fast open without a cookie has only begun to connect. */
+    if (unlikely(result == -EINPROGRESS) && !(btu_status_flags(access->fd) & O_NONBLOCK)) {
+        *flags_of(first) &= ~MSG_FASTOPEN;
+        result = message_step(&stream, first, NULL);
+    }
     if (likely(!cursor_advance(cursor, result)))
         return cursor_result(cursor, result);
     return move_rest(&stream, cursor, (flags | MSG_NOSIGNAL) & ~MSG_FASTOPEN);

@@ -63,11 +63,6 @@ void btu_stream_allow_waiting(struct stream *stream)
     stream->may_wait = true;
 }
 
-static short events_of(const struct stream *stream)
-{
-    return stream->direction == READS ? POLLIN : POLLOUT;
-}
-
 long btu_call_if_ready(struct stream *stream, const struct call *call)
 {
     struct access *access = stream->access;
@@ -79,7 +74,7 @@ long btu_call_if_ready(struct stream *stream, const struct call *call)
     _Atomic bool *in_turn = &access->descriptor->in_turn[stream->direction];
     if (atomic_exchange(in_turn, true))
         return -EAGAIN;
-    struct pollfd watched = {.fd = access->fd, .events = events_of(stream)};
+    struct pollfd watched = {.fd = access->fd, .events = stream_events(stream)};
     long result = btu_poll_now(&watched, 1) > 0 ? btu_call(call) : -EAGAIN;
     store_release(in_turn, false);
     return result;
@@ -104,7 +99,7 @@ static long wait_once(struct stream *stream, const struct step *step, struct dea
     bool in_ring = step->in_ring && btu_waiter_ring(access->waiter);
     struct watch watch;
     watch.request.call =
-        in_ring ? *step->in_ring : CALL(CALL_READINESS, {access->fd}, {events_of(stream)});
+        in_ring ? *step->in_ring : CALL(CALL_READINESS, {access->fd}, {stream_events(stream)});
     long ending = btu_await(access->waiter, &watch, 1, deadline);
     if (in_ring && watch.request.result != -ECANCELED && watch.request.result != -EINTR)
         *result = watch.request.result;

@@ -16,6 +16,11 @@ struct stream {
     struct deadline timeout; /* of SO_RCVTIMEO or SO_SNDTIMEO; then valid */
 };
 
+static inline short stream_events(const struct stream *stream)
+{
+    return stream->direction == READS ? POLLIN : POLLOUT;
+}
+
 struct step {
     struct call attempt; /* gives -EAGAIN rather than block */
     /* Makes the attempt, where a plain system call will not do. */

@@ -8,6 +8,7 @@
 #include "uring/ring.h"
 
 #include <bthread/bthread.h>
+#include <poll.h>
 
 enum {
     STICKY_SIGNALS = SIGNAL_CLOSED | SIGNAL_CANCELLED,
@@ -128,17 +129,16 @@ static SLOW_PATH void cancel_watches(struct waiter *waiter, struct ring *ring,
                                      struct watch *watches, size_t count)
 {
     for (bool drained = false; !drained;) {
-        bool sure_to_end = true;
         for (struct watch *watch = watches; watch < watches + count; watch++) {
             if (load_relaxed(&watch->ended))
                 continue;
             if (ring)
-                sure_to_end &= btu_ring_cancel(ring, &watch->request);
+                btu_ring_cancel(ring, &watch->request);
             else
                 btu_poller_cancel(&watch->request);
         }
-        park_for(waiter, SIGNAL_DRAINED, 0,
-                 sure_to_end ? NO_DEADLINE : deadline_after(CANCEL_AGAIN_AFTER), &drained);
+        park_for(waiter, SIGNAL_DRAINED, 0, ring ? deadline_after(CANCEL_AGAIN_AFTER) : NO_DEADLINE,
+                 &drained);
     }
 }
 
@@ -151,6 +151,15 @@ static SLOW_PATH long pause_before_waiting(struct waiter *waiter, struct deadlin
     return ending == -ETIMEDOUT && !deadline_has_passed(deadline) ? 0 : ending;
 }
 
+/* A ring's poll ends for POLLRDHUP whether asked to or not, so it cannot wait for anything else
+ * once the peer has stopped sending. */
+static bool ring_cannot_wait_for(const struct request *request)
+{
+    if (request->result == -ECANCELED)
+        return !load_relaxed(&request->cancelled);
+    return request->call.number == CALL_READINESS && request->result == POLLRDHUP;
+}
+
 static long watch_and_park(struct waiter *waiter, struct watch *watches, size_t count,
                            struct deadline deadline)
 {
@@ -161,7 +170,7 @@ static long watch_and_park(struct waiter *waiter, struct watch *watches, size_t 
     if (unlikely(!drained))
         cancel_watches(waiter, ring, watches, count);
     for (struct watch *watch = watches; watch < watches + count; watch++)
-        if (watch->request.result == -ECANCELED && !load_relaxed(&watch->request.cancelled))
+        if (ring_cannot_wait_for(&watch->request))
             waiter->refused_by_ring = true;
     return ending;
 }

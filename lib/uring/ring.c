@@ -209,16 +209,15 @@ void btu_ring_submit(struct ring *ring, struct request *request)
 }
 
 /* The timeout of zero keeps it from waiting for an operation that is running. */
-bool btu_ring_cancel_id(struct ring *ring, uint64_t user_data)
+void btu_ring_cancel_id(struct ring *ring, uint64_t user_data)
 {
     struct io_uring_sync_cancel_reg cancel = {.addr = user_data, .fd = -1};
-    return io_uring_register((unsigned)ring->uring.ring_fd, IORING_REGISTER_SYNC_CANCEL, &cancel,
-                             1) >= 0;
+    io_uring_register((unsigned)ring->uring.ring_fd, IORING_REGISTER_SYNC_CANCEL, &cancel, 1);
 }
 
-bool btu_ring_cancel(struct ring *ring, struct request *request)
+void btu_ring_cancel(struct ring *ring, struct request *request)
 {
     store_relaxed(&request->cancelled, true);
     RACE_POINT();
-    return btu_ring_cancel_id(ring, (uintptr_t)request);
+    btu_ring_cancel_id(ring, (uintptr_t)request);
 }

@@ -88,9 +88,10 @@ static inline bool ring_needs_poll(const struct ring *ring)
 /* Owner: queues a request that btu_sqe_exists for. It may be done before this returns. */
 void btu_ring_submit(struct ring *ring, struct request *request);
 
-/* Any thread that knows the request's memory to be valid. Returns whether it is now sure to end; if
- * not, it was queued, done, or moving inside the kernel, and the caller should try again soon. */
-bool btu_ring_cancel(struct ring *ring, struct request *request);
+/* Any thread that knows the request's memory to be valid. This can miss a request that is moving,
+ * even when the kernel reports success: older ones forget a cancel that comes between a wake and
+ * the next try. So the caller repeats it until the request is done. */
+void btu_ring_cancel(struct ring *ring, struct request *request);
 
 /* Owner: submits, reaps and calls the requests' `done`. Keeps errno, as do the three below. */
 void btu_ring_poll(struct ring *ring);

@@ -11,7 +11,7 @@ enum { ALARM_TAG = 1, ALARM_ID_STEP = 2 };
  * take; those, the last ones, are withdrawn. */
 unsigned btu_ring_enter(struct ring *ring, unsigned wait_for, int *error);
 void btu_ring_reap(struct ring *ring);
-bool btu_ring_cancel_id(struct ring *ring, uint64_t user_data);
+void btu_ring_cancel_id(struct ring *ring, uint64_t user_data);
 
 void btu_alarm_completed(struct ring *ring, uint64_t user_data, int result);
 /* Its CQEs are still owed afterwards. */

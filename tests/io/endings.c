@@ -53,6 +53,17 @@ TEST_EACH_CALLER(endings, deadline_ends_every_wait_and_persists)
     CHECK_OK(bthread_poll(&(struct pollfd){pipe.near, POLLIN, 0}, 1, 1));
 }
 
+TEST_EACH_CALLER(endings, a_writer_sleeps_although_the_peer_has_stopped_sending)
+{
+    pair = unix_pair(SOCK_STREAM);
+    CHECK_OK(shutdown(pair.far, SHUT_WR));
+    while (send(pair.near, large, sizeof(large), MSG_DONTWAIT) > 0)
+        continue;
+    set_deadline_us(CLOCK_MONOTONIC, 10000);
+    CHECK_ERRNO(bthread_write(pair.near, large, 1), ETIMEDOUT);
+    CHECK_LE(counter("io_ring") + counter("io_helper"), 2);
+}
+
 static void *expect_no_deadline(void *unused)
 {
     CHECK_ERRNO(bthread_io_getdeadline(NULL, NULL), ENOENT);

@@ -171,6 +171,50 @@ static void broken_pipes(void)
     }
 }
 
+static long reset(int fd)
+{
+    CHECK_OK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
+    return close(fd);
+}
+
+static long reset_once_data_has_come(int fd)
+{
+    CHECK_EQ(poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1), 1);
+    nap_us(1000);
+    return reset(fd);
+}
+
+/* A truncated stream must not look like one that ended well. */
+static void reset_after_progress(void)
+{
+    struct peer peer;
+    struct pair pair = tcp_pair();
+    say_hello(pair.far);
+    CHECK_OK(reset(pair.far));
+    CHECK_EQ(poll(&(struct pollfd){pair.near, 0, 0}, 1, -1), 1);
+    IO(recv, pair.near, buffer, 100, MSG_WAITALL);
+    IO(recv, pair.near, buffer, 100, 0);
+    CHECK_OK(close(pair.near));
+
+    pair = small_tcp_pair();
+    start_peer(&peer, reset_once_data_has_come, pair.near);
+    ssize_t sent =
+        through_library ? bthread_write(pair.far, buffer, LARGE) : write(pair.far, buffer, LARGE);
+    SEE(sent > 0 && sent < LARGE);
+    SEE(finish_peer(&peer));
+    IO(write, pair.far, buffer, 1);
+    SEE(signals_taken(SIGPIPE));
+    CHECK_OK(close(pair.far));
+}
+
+static void fast_open(void)
+{
+    struct sockaddr_in address;
+    struct pair pair = {listening_socket(&address), socket(AF_INET, SOCK_STREAM, 0)};
+    IO(sendto, pair.far, "hello", 5, MSG_FASTOPEN, (struct sockaddr *)&address, sizeof(address));
+    close_pair(pair);
+}
+
 static void receive_flags(void)
 {
     struct pair pair = tcp_pair();
@@ -401,9 +445,12 @@ static void opening_a_fifo(void)
 }
 
 const struct parity_case stream_cases[] = {
-    CASE(waiting_reads),       CASE(large_writes),     CASE(nonblocking),
-    CASE(socket_timeouts),     CASE(broken_pipes),     CASE(receive_flags),
-    CASE(datagrams),           CASE(control_messages), CASE(connections),
-    CASE(full_unix_receivers), CASE(polling),          CASE(counters_and_terminals),
-    CASE(opening_a_fifo),      {NULL, NULL},
+    CASE(waiting_reads),  CASE(large_writes),
+    CASE(nonblocking),    CASE(socket_timeouts),
+    CASE(broken_pipes),   CASE(receive_flags),
+    CASE(datagrams),      CASE(control_messages),
+    CASE(connections),    CASE(full_unix_receivers),
+    CASE(polling),        CASE(counters_and_terminals),
+    CASE(opening_a_fifo), CASE(reset_after_progress),
+    CASE(fast_open),      {NULL, NULL},
 };

@@ -188,7 +188,7 @@ Test(ring, cancel_ends_queued_and_submitted_requests, .timeout = 60)
     submit_pipe_wait(&submitted);
     btu_ring_poll(&ring);
     submit_pipe_wait(&queued);
-    CHECK(btu_ring_cancel(&ring, &submitted));
+    btu_ring_cancel(&ring, &submitted);
     btu_ring_cancel(&ring, &queued);
     while (ring_is_busy(&ring))
         sleep_and_poll(0, NEVER);
