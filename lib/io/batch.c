@@ -210,7 +210,7 @@ static bool run_and_end(bthread_io_t *op)
     struct op_private *private = private_of(op);
     bool whole = true;
     long result = -private->error;
-    if (result == 0 && btu_waiter_has_signal(&private->access.own_waiter, SIGNAL_CANCELLED))
+    if (result == 0 && btu_io_waiter_has_signal(&private->access.own_waiter, SIGNAL_CANCELLED))
         result = -ECANCELED;
     if (result == 0)
         result = btu_access_enter(&private->access);
@@ -322,6 +322,6 @@ BTU_API int bthread_io_cancel(bthread_io_t *ops, size_t n)
         return (int)libc_result(-EINVAL);
     for (size_t i = 0; i < n; i++)
         if (load_acquire(&private_of(&ops[i])->state) == OP_RUNNING)
-            btu_waiter_signal(&private_of(&ops[i])->access.own_waiter, SIGNAL_CANCELLED);
+            btu_io_waiter_signal(&private_of(&ops[i])->access.own_waiter, SIGNAL_CANCELLED);
     return 0;
 }

@@ -17,7 +17,7 @@ static long try_accept(struct stream *stream, const struct step *step)
 /* A ring accepts without the risk of blocking, when another process gets the connection first. */
 static long try_accept_with_ring(struct stream *stream, const struct step *step)
 {
-    if (!btu_waiter_ring(stream->access->waiter))
+    if (!btu_io_waiter_ring(stream->access->waiter))
         return try_accept(stream, step);
     long flags = btu_status_flags(stream->access->fd);
     return flags < 0 || flags & O_NONBLOCK ? btu_call(&step->attempt) : -EAGAIN;

@@ -162,7 +162,7 @@ void btu_descriptor_forget_hints(int fd)
 static void signal_users(struct descriptor *descriptor, unsigned signals)
 {
     LIST_FOR_EACH (node, &descriptor->users)
-        btu_waiter_signal(container_of(node, struct access, link)->waiter, signals);
+        btu_io_waiter_signal(container_of(node, struct access, link)->waiter, signals);
 }
 
 /* Called with the lock held, and returns with it held. */

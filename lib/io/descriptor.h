@@ -49,9 +49,9 @@ struct access {
     uint32_t generation;
     struct descriptor *descriptor;
     bool entered;
-    struct list link;      /* among its users */
-    struct waiter *waiter; /* where a close is signalled */
-    struct waiter own_waiter;
+    struct list link;         /* among its users */
+    struct io_waiter *waiter; /* where a close is signalled */
+    struct io_waiter own_waiter;
 };
 
 enum {
@@ -87,7 +87,7 @@ static inline long access_begin(struct access *access, int fd)
     access->descriptor = descriptor;
     access->entered = false;
     access->waiter = &access->own_waiter;
-    access->own_waiter = (struct waiter){0};
+    access->own_waiter = (struct io_waiter){0};
     return 0;
 }
 

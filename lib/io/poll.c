@@ -15,7 +15,7 @@ enum {
 struct poll_set {
     struct pollfd *fds;
     nfds_t count;
-    struct waiter waiter;
+    struct io_waiter waiter;
     struct access *accesses; /* one for each of `fds`; unused where that is negative */
     struct watch *watches;
     size_t watch_count;

@@ -96,7 +96,7 @@ static long wait_once(struct stream *stream, const struct step *step, struct dea
     *result = -EAGAIN;
     if (btu_access_enter(access) != 0)
         return -EBADF;
-    bool in_ring = step->in_ring && btu_waiter_ring(access->waiter);
+    bool in_ring = step->in_ring && btu_io_waiter_ring(access->waiter);
     struct watch watch;
     watch.request.call =
         in_ring ? *step->in_ring : CALL(CALL_READINESS, {access->fd}, {stream_events(stream)});
@@ -117,15 +117,15 @@ static bool is_receive(const struct step *step)
 
 struct ring *btu_busy_ring(const struct access *access)
 {
-    struct ring *ring = btu_waiter_ring(access->waiter);
+    struct ring *ring = btu_io_waiter_ring(access->waiter);
     return ring && load_relaxed(&ring->requests) >= BUSY_RING_REQUESTS ? ring : NULL;
 }
 
 static bool expects_short_wait(const struct access *access)
 {
     return load_relaxed(&access->descriptor->short_waits) >= SHORT_WAITS_TO_TRUST &&
-           (btu_waiter_ring(access->waiter) ? btu_busy_ring(access) != NULL
-                                            : btu_own_ring() && btu_others_are_ready());
+           (btu_io_waiter_ring(access->waiter) ? btu_busy_ring(access) != NULL
+                                               : btu_own_ring() && btu_others_are_ready());
 }
 
 /* -EAGAIN means that the careful way must follow. */

@@ -23,7 +23,7 @@ enum {
 #define FIRST_PAUSE (32 * MICROSECOND)
 #define CANCEL_AGAIN_AFTER MILLISECOND
 
-static void raise_and_unlock(struct waiter *waiter, unsigned signals)
+static void raise_and_unlock(struct io_waiter *waiter, unsigned signals)
 {
     struct task *task = waiter->parked;
     waiter->raised |= signals;
@@ -35,13 +35,13 @@ static void raise_and_unlock(struct waiter *waiter, unsigned signals)
         btu_unpark(task);
 }
 
-void btu_waiter_signal(struct waiter *waiter, unsigned signals)
+void btu_io_waiter_signal(struct io_waiter *waiter, unsigned signals)
 {
     spin_lock(&waiter->lock);
     raise_and_unlock(waiter, signals);
 }
 
-bool btu_waiter_has_signal(struct waiter *waiter, unsigned signals)
+bool btu_io_waiter_has_signal(struct io_waiter *waiter, unsigned signals)
 {
     spin_lock(&waiter->lock);
     bool raised = waiter->raised & signals;
@@ -52,7 +52,7 @@ bool btu_waiter_has_signal(struct waiter *waiter, unsigned signals)
 static void watch_ended(struct request *request)
 {
     struct watch *watch = container_of(request, struct watch, request);
-    struct waiter *waiter = watch->waiter;
+    struct io_waiter *waiter = watch->waiter;
     store_relaxed(&watch->ended, true);
     RACE_POINT();
     spin_lock(&waiter->lock);
@@ -60,7 +60,7 @@ static void watch_ended(struct request *request)
 }
 
 /* Lowers the signals that do not stay. Under the lock. */
-static long take_signals(struct waiter *waiter)
+static long take_signals(struct io_waiter *waiter)
 {
     waiter->raised &= STICKY_SIGNALS;
     if (!waiter->raised)
@@ -70,7 +70,7 @@ static long take_signals(struct waiter *waiter)
 
 /* Parks until one of `awaited` is raised. Returns as btu_await; *drained says whether all watches
  * have ended. */
-static long park_for(struct waiter *waiter, unsigned awaited, unsigned flags,
+static long park_for(struct io_waiter *waiter, unsigned awaited, unsigned flags,
                      struct deadline deadline, bool *drained)
 {
     struct task *self = btu_task_self();
@@ -96,18 +96,18 @@ static long park_for(struct waiter *waiter, unsigned awaited, unsigned flags,
     return !ending && outcome == PARK_TIMED_OUT ? -ETIMEDOUT : ending;
 }
 
-static unsigned interrupt_rule(const struct waiter *waiter)
+static unsigned interrupt_rule(const struct io_waiter *waiter)
 {
     return waiter->uninterruptible ? 0 : PARK_INTERRUPTIBLE;
 }
 
-struct ring *btu_waiter_ring(const struct waiter *waiter)
+struct ring *btu_io_waiter_ring(const struct io_waiter *waiter)
 {
     struct ring *ring = btu_own_ring();
     return ring && ring_is_open(ring) && !waiter->refused_by_ring ? ring : NULL;
 }
 
-static void start_watches(struct waiter *waiter, struct ring *ring, struct watch *watches,
+static void start_watches(struct io_waiter *waiter, struct ring *ring, struct watch *watches,
                           size_t count)
 {
     waiter->watches = (uint32_t)count;
@@ -125,7 +125,7 @@ static void start_watches(struct waiter *waiter, struct ring *ring, struct watch
 }
 
 /* The kernel may hold a buffer until its request has ended, so this waits for all of them. */
-static SLOW_PATH void cancel_watches(struct waiter *waiter, struct ring *ring,
+static SLOW_PATH void cancel_watches(struct io_waiter *waiter, struct ring *ring,
                                      struct watch *watches, size_t count)
 {
     for (bool drained = false; !drained;) {
@@ -142,7 +142,7 @@ static SLOW_PATH void cancel_watches(struct waiter *waiter, struct ring *ring,
     }
 }
 
-static SLOW_PATH long pause_before_waiting(struct waiter *waiter, struct deadline deadline)
+static SLOW_PATH long pause_before_waiting(struct io_waiter *waiter, struct deadline deadline)
 {
     uint64_t pause = FIRST_PAUSE << (waiter->quick_waits - QUICK_WAITS_BEFORE_PAUSE);
     bool drained;
@@ -160,10 +160,10 @@ static bool ring_cannot_wait_for(const struct request *request)
     return request->call.number == CALL_READINESS && request->result == POLLRDHUP;
 }
 
-static long watch_and_park(struct waiter *waiter, struct watch *watches, size_t count,
+static long watch_and_park(struct io_waiter *waiter, struct watch *watches, size_t count,
                            struct deadline deadline)
 {
-    struct ring *ring = btu_waiter_ring(waiter);
+    struct ring *ring = btu_io_waiter_ring(waiter);
     start_watches(waiter, ring, watches, count);
     bool drained;
     long ending = park_for(waiter, ENDING_SIGNALS, interrupt_rule(waiter), deadline, &drained);
@@ -176,7 +176,7 @@ static long watch_and_park(struct waiter *waiter, struct watch *watches, size_t 
 }
 
 /* A plain pthread has a thread to spare, and going through the poller's would double its wait. */
-static long watch_and_block(struct waiter *waiter, struct bell *bell, const struct watch *watch,
+static long watch_and_block(struct io_waiter *waiter, struct bell *bell, const struct watch *watch,
                             uint64_t deadline_ns)
 {
     const union argument *arg = watch->request.call.arg;
@@ -194,7 +194,7 @@ static long watch_and_block(struct waiter *waiter, struct bell *bell, const stru
     return ending; /* callers look at the clock after a wait that brought nothing */
 }
 
-static long watch_and_wait(struct waiter *waiter, struct watch *watches, size_t count,
+static long watch_and_wait(struct io_waiter *waiter, struct watch *watches, size_t count,
                            struct deadline deadline)
 {
     uint64_t start = monotonic_ns();
@@ -214,15 +214,16 @@ static long watch_and_wait(struct waiter *waiter, struct watch *watches, size_t 
     return ending;
 }
 
-long btu_await(struct waiter *waiter, struct watch *watches, size_t count, struct deadline deadline)
+long btu_await(struct io_waiter *waiter, struct watch *watches, size_t count,
+               struct deadline deadline)
 {
     for (size_t i = 0; i < count; i++)
         watches[i].request.result = -ECANCELED;
     if (unlikely(waiter->quick_waits >= QUICK_WAITS_BEFORE_PAUSE)) {
         long ending = pause_before_waiting(waiter, deadline);
         /* The caller may be on another worker now, with no ring for its socket call. */
-        if (ending ||
-            (count && watches->request.call.number != CALL_READINESS && !btu_waiter_ring(waiter)))
+        if (ending || (count && watches->request.call.number != CALL_READINESS &&
+                       !btu_io_waiter_ring(waiter)))
             return ending;
     }
     return watch_and_wait(waiter, watches, count, deadline);

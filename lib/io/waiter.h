@@ -19,7 +19,7 @@ enum signals {
 };
 
 /* Zero is ready for use. */
-struct waiter {
+struct io_waiter {
     struct spinlock lock;
     uint8_t raised;
     uint8_t awaited;
@@ -34,23 +34,24 @@ struct waiter {
     uint64_t last_wait_ns;
 };
 
-/* A CALL_READINESS request or, if btu_waiter_ring gives a ring, a socket call that waits in it. */
+/* A CALL_READINESS request or, if btu_io_waiter_ring gives a ring, a socket call that waits in it.
+ */
 struct watch {
     struct request request;
-    struct waiter *waiter;
+    struct io_waiter *waiter;
     _Atomic bool ended;
 };
 
-void btu_waiter_signal(struct waiter *waiter, unsigned signals);
-bool btu_waiter_has_signal(struct waiter *waiter, unsigned signals);
+void btu_io_waiter_signal(struct io_waiter *waiter, unsigned signals);
+bool btu_io_waiter_has_signal(struct io_waiter *waiter, unsigned signals);
 
 /* The ring that the caller's next wait will use; NULL means the poller. */
-struct ring *btu_waiter_ring(const struct waiter *waiter);
+struct ring *btu_io_waiter_ring(const struct io_waiter *waiter);
 
 /* Starts the watches, parks until one ends, and cancels the others. On return all have ended and
  * have a result, which may be a success whatever this returns. Returns 0, perhaps spuriously, or
  * what ended the wait: -EBADF, -ECANCELED, -EINTR or -ETIMEDOUT. */
-long btu_await(struct waiter *waiter, struct watch *watches, size_t count,
+long btu_await(struct io_waiter *waiter, struct watch *watches, size_t count,
                struct deadline deadline);
 
 /* For an interrupt that ended a wait, when the call succeeds nonetheless. */

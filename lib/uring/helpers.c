@@ -10,14 +10,14 @@ struct helper {
     struct helper *next_idle;
 };
 
-struct pool {
+struct helper_threads {
     pthread_mutex_t lock;
     struct request_queue queue;
     struct helper *idle; /* the most recently used first: its caches are warm */
     unsigned threads;
 } CACHE_ALIGNED;
 
-static struct pool pools[HELPER_POOLS]; /* a zeroed mutex is PTHREAD_MUTEX_INITIALIZER */
+static struct helper_threads pools[HELPER_POOLS]; /* a zeroed mutex is PTHREAD_MUTEX_INITIALIZER */
 
 static unsigned thread_limit(enum helper_pool which)
 {
@@ -37,7 +37,7 @@ static void perform(struct request *request)
 }
 
 /* Returns a queued request, or else makes the helper idle. */
-static struct request *take_or_idle(struct pool *pool, struct helper *self)
+static struct request *take_or_idle(struct helper_threads *pool, struct helper *self)
 {
     pthread_mutex_lock(&pool->lock);
     struct request *request = request_queue_pop(&pool->queue);
@@ -76,7 +76,7 @@ static void *helper_main(void *pool)
 
 int btu_helpers_submit(enum helper_pool which, struct request *request)
 {
-    struct pool *pool = &pools[which];
+    struct helper_threads *pool = &pools[which];
     int error = 0;
     pthread_mutex_lock(&pool->lock);
     struct helper *helper = pool->idle;
@@ -103,7 +103,7 @@ int btu_helpers_submit(enum helper_pool which, struct request *request)
 static void forget_helpers(void)
 {
     for (int which = 0; which < HELPER_POOLS; which++)
-        pools[which] = (struct pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+        pools[which] = (struct helper_threads){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 __attribute__((constructor)) static void watch_forks(void)
