@@ -1,6 +1,7 @@
 /* I/O buffers: runs of pages, cut from a few large regions that the rings can register. */
 #include "base/list.h"
 #include "numa/memory.h"
+#include "numa/topology.h"
 #include "uring/fixed.h"
 
 #include <bthread/io.h>
@@ -110,6 +111,7 @@ BTU_API void *bthread_io_buffer_alloc(size_t size, int node)
     }
     if (node == BTHREAD_NODE_ANY)
         node = bthread_self_node();
+    btu_topology(); /* its first use takes the settings' lock, which a fork may take before ours */
     pthread_mutex_lock(&lock);
     void *buffer = allocate(pages_for(size), node);
     pthread_mutex_unlock(&lock);
