@@ -35,9 +35,8 @@ void btu_memory_before_fork(void)
 }
 
 /* The child keeps every slab. What other threads had cached or in use stays mapped, and unused. */
-void btu_memory_after_fork(bool child)
+void btu_memory_after_fork(void)
 {
-    (void)child;
     btu_stacks_unlock();
     btu_pools_unlock();
     btu_settings_unlock();

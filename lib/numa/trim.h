@@ -14,6 +14,6 @@ bool btu_memory_has_surplus(void);
 
 /* These take and release the locks of the pools, the stacks and the settings. */
 void btu_memory_before_fork(void);
-void btu_memory_after_fork(bool child);
+void btu_memory_after_fork(void);
 
 #endif

@@ -33,7 +33,7 @@ static void before_fork(void)
 
 static void in_parent(void)
 {
-    btu_memory_after_fork(false);
+    btu_memory_after_fork();
     btu_callbacks_after_fork(false);
     btu_runtime_unlock();
 }
@@ -53,7 +53,7 @@ static OPAQUE void leave_worker(void)
 
 static void in_child(void)
 {
-    btu_memory_after_fork(true);
+    btu_memory_after_fork();
     leave_worker();
     btu_runtime_forget();
     btu_monitor_forget();
