@@ -23,6 +23,7 @@ skip() {
 # These checks look at the package rather than at its behaviour, so one plain build is enough.
 need_plain_build() {
     [[ $SANITIZER == no ]] || skip "this is a sanitizer build"
+    [[ -z $COVERAGE_FLAGS ]] || skip "this is a coverage build"
 }
 
 need_shared_library() {

@@ -19,7 +19,7 @@ EXTRA_DIST += tests/support/run-tests tests/support/coverage tests/aarch64/init 
 
 TEST_ENVIRONMENT = top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
 	CC='$(CC)' CXX='$(CXX)' PKG_CONFIG='$(PKG_CONFIG)' \
-	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)'
+	SANITIZER='$(SANITIZER)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)' COVERAGE_FLAGS='$(COVERAGE_FLAGS)'
 
 RUN_TESTS = $(TEST_ENVIRONMENT) $(top_srcdir)/tests/support/run-tests $(SUITES) -- $(SHELL_CHECKS)
 
