@@ -12,6 +12,8 @@ LIBRARY_FILES += \
 	lib/sched/fiber.h \
 	lib/sched/fork.c \
 	lib/sched/fork.h \
+	lib/sched/gather.c \
+	lib/sched/gather.h \
 	lib/sched/inbox.h \
 	lib/sched/lifetime.c \
 	lib/sched/lifetime.h \

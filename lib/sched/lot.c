@@ -1,6 +1,7 @@
 #include "sched/lot.h"
 
 #include "base/futex.h"
+#include "sched/gather.h"
 #include "sched/monitor.h"
 
 #define NAP (100 * MICROSECOND)
@@ -32,7 +33,7 @@ static void list_as_spinning(struct worker *worker)
     atomic_store(&worker->status, WORKER_SPINNING);
 }
 
-static void ring_bell(struct worker *worker)
+void btu_lot_ring_bell(struct worker *worker)
 {
     RACE_POINT();
     atomic_fetch_add(&worker->wake_word, 1);
@@ -61,7 +62,7 @@ static bool ensure_searcher(struct group *group, bool napper_suffices)
         list_as_spinning(sleeper);
     spin_unlock(&group->lot_lock);
     if (sleeper) {
-        ring_bell(sleeper);
+        btu_lot_ring_bell(sleeper);
         btu_monitor_rouse(); /* here, it does not delay the woken worker's first task */
     }
     return searching || sleeper;
@@ -86,6 +87,8 @@ void btu_lot_wake_thief(struct group *group, enum reach reach)
 
 void btu_lot_signal_backlog(struct worker *worker)
 {
+    if (keeps_backlog(worker, load_relaxed(&worker->last_poll)))
+        return;
     if (run_queue_count(&worker->queue, REACH_TAG))
         lot_signal(worker, REACH_TAG);
     else if (run_queue_count(&worker->queue, REACH_NODE))
@@ -107,7 +110,7 @@ void btu_lot_wake_worker(struct worker *worker)
 {
     /* One that is listed as SPINNING but still asleep has a wake on its way. */
     if (atomic_load(&worker->status) >= WORKER_NAPPING)
-        ring_bell(worker);
+        btu_lot_ring_bell(worker);
 }
 
 void btu_lot_broadcast(struct group *group, size_t tasks)
@@ -146,7 +149,7 @@ static bool peers_may_have_tasks(struct worker *worker, unsigned most_peers)
         for (struct worker *peer = group_next_awake(group, 0); peer;
              peer = group_next_awake(group, (unsigned)peer->index + 1)) {
             enum reach reach = rank ? REACH_TAG : REACH_NODE;
-            if (peer == worker)
+            if (peer == worker || keeps_backlog(peer, load_relaxed(&worker->last_poll)))
                 continue;
             if (!most_peers-- || run_queue_count(&peer->queue, reach))
                 return true;
@@ -197,7 +200,8 @@ static void prepare_sleep(struct worker *worker, struct futex_watch words[FUTEX_
 static void sleep_unless_needed(struct worker *worker, const struct futex_watch *words,
                                 uint64_t until)
 {
-    if (inbox_has_mail(&worker->inbox) || runtime_is_stopped())
+    if (inbox_has_mail(&worker->inbox) || run_queue_count(&worker->queue, REACH_WORKER) ||
+        runtime_is_stopped())
         return;
     if (atomic_load(&btu_runtime.starved_count))
         until = min_u64(until, monotonic_ns() + STACK_RETRY);

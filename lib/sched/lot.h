@@ -80,6 +80,9 @@ void btu_lot_signal_mail(struct group *group);
 /* After a sequentially consistent write that this worker alone must see. */
 void btu_lot_wake_worker(struct worker *worker);
 
+/* The same after any other write, such as a visitor's push, at the price of a system call. */
+void btu_lot_ring_bell(struct worker *worker);
+
 /* Wakes all the group's parked workers in one call, if `tasks` are enough to employ them. */
 void btu_lot_broadcast(struct group *group, size_t tasks);
 

@@ -109,6 +109,7 @@ BTU_API void bthread_flush(void)
     struct worker *worker = btu_this_worker;
     if (worker) {
         btu_lot_broadcast(worker->group, run_queue_count(&worker->queue, REACH_NODE));
+        store_relaxed(&worker->keeps_backlog_until, 0);
         btu_lot_signal_backlog(worker);
     }
 }

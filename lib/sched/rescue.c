@@ -1,6 +1,7 @@
 #include "sched/rescue.h"
 
 #include "sched/cpu_clock.h"
+#include "sched/gather.h"
 #include "sched/ready.h"
 #include "sched/spares.h"
 
@@ -29,6 +30,11 @@ static void poll_for(struct worker *worker, uint64_t now)
     bool helped = btu_timers_expire(&worker->timers, false, now);
     if (ring_needs_poll(&worker->ring)) {
         btu_ring_rescue(&worker->ring);
+        helped = true;
+    }
+    if (keeps_backlog(worker, load_relaxed(&worker->last_poll)) &&
+        run_queue_count(&worker->queue, REACH_NODE)) {
+        btu_lot_wake_thief(worker->group, REACH_TAG);
         helped = true;
     }
     if (helped)

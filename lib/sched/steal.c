@@ -2,6 +2,7 @@
  * twice, steals only what its victim would not reach soon, and backs off when it did not pay. */
 #include "sched/steal.h"
 
+#include "sched/gather.h"
 #include "sched/lot.h"
 #include "sched/poll.h"
 
@@ -124,7 +125,7 @@ static struct worker *survey_group(struct worker *thief, struct group *group, ui
             break;
         first = first ? first : peer;
         cursor = (unsigned)peer->index + 1;
-        if (peer == thief)
+        if (peer == thief || keeps_backlog(peer, load_relaxed(&thief->last_poll)))
             continue;
         struct sighting seen = sight(peer, reach_between(thief, peer));
         *switches += seen.switches;
@@ -223,6 +224,7 @@ struct task *btu_search(struct worker *worker)
     bool had_timer_soon =
         load_relaxed(&worker->timers.earliest[CLOCK_MONOTONIC]) < began + SHORT_IDLE;
     uint64_t spin_until = began + (may_spin(worker, began) ? worker->spin_ns : 0);
+    bool kept_disk_busy = ring_keeps_disk_busy(&worker->ring);
     struct search search = {.thief = worker};
     struct task *task = NULL;
     uint64_t now = began;
@@ -246,6 +248,9 @@ struct task *btu_search(struct worker *worker)
         now = load_relaxed(&worker->last_poll);
     }
     adapt_spin(worker, now - began, had_timer_soon);
+    btu_note_idle_time(worker, began, now, kept_disk_busy);
+    if (task && btu_pass_to_disk_host(worker, task, now))
+        task = NULL;
     btu_lot_end_search(worker);
     return task;
 }

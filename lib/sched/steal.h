@@ -4,7 +4,7 @@
 
 #include "sched/types.h"
 
-/* Returns a task, or NULL if the runtime has stopped or the worker has gone off duty. */
+/* Returns a task, or NULL for the caller to look again: it may have to stop, or go off duty. */
 struct task *btu_search(struct worker *worker);
 
 /* For a worker that has only a yielder, or tasks of low priority: one quick try on its node, from a

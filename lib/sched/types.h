@@ -77,6 +77,10 @@ struct worker {
     uint64_t spin_ns, spin_again_at, loot_taken_at;
     uint32_t loot_count, victim_cursor;
 
+    uint64_t idle_ns, load_window_began;
+    _Atomic uint64_t host_until, keeps_backlog_until; /* see gather.h */
+    _Atomic uint8_t load;                             /* in per cent */
+
     /* Written by other threads. */
     CACHE_ALIGNED struct inbox inbox;
     _Atomic uint32_t wake_word;
@@ -123,6 +127,7 @@ struct group {
     struct worker *napper;
     _Atomic uint32_t wake_word;
     _Atomic uint64_t steal_backoff, steal_again_at;
+    struct worker *_Atomic disk_host; /* the latest; see gather.h */
 
     CACHE_ALIGNED _Atomic uint64_t awake[WORKER_SET_WORDS]; /* by worker index */
     _Atomic int spares_on_duty;

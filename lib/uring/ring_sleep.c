@@ -11,7 +11,7 @@
 /* What the SQEs point to, until they are submitted. */
 struct alarm_arguments {
     struct futex_waitv words[FUTEX_WATCH_MAX];
-    struct __kernel_timespec deadline;
+    struct __kernel_timespec timeout;
 };
 
 static struct io_uring_sqe *alarm_sqe(struct ring *ring, uint64_t user_data)
@@ -40,10 +40,10 @@ static void prepare_alarm(struct ring *ring, struct alarm_arguments *arguments,
     if (deadline == NEVER)
         return;
     sqe->flags |= IOSQE_IO_LINK;
-    struct timespec time = timespec_from_ns(deadline);
-    arguments->deadline = (struct __kernel_timespec){time.tv_sec, time.tv_nsec};
-    io_uring_prep_link_timeout(alarm_sqe(ring, ALARM_TAG), &arguments->deadline,
-                               IORING_TIMEOUT_ABS);
+    /* Relative, since most kernels apply no time namespace's offset to an absolute one. */
+    struct timespec time = timespec_from_ns(deadline - min_u64(deadline, monotonic_ns()));
+    arguments->timeout = (struct __kernel_timespec){time.tv_sec, time.tv_nsec};
+    io_uring_prep_link_timeout(alarm_sqe(ring, ALARM_TAG), &arguments->timeout, 0);
 }
 
 void btu_alarm_completed(struct ring *ring, uint64_t user_data, int result)
