@@ -3,11 +3,11 @@
 #include "sched/lot.h"
 
 #define LOAD_WINDOW (2 * MILLISECOND)
-#define BACKLOG_KEPT (200 * MICROSECOND)
+#define BACKLOG_KEPT (400 * MICROSECOND)
 #define HOST_TERM (2 * LOAD_WINDOW)
 
 /* In per cent. The gap between them keeps tasks from going back and forth. */
-enum { GATHER_LOAD = 75, HOST_LOAD = 90 };
+enum { GATHER_LOAD = 90, HOST_LOAD = 95 };
 
 void btu_note_idle_time(struct worker *worker, uint64_t began, uint64_t now, bool kept_disk_busy)
 {

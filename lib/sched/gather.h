@@ -5,7 +5,7 @@
  * its group's host, and the others pass it the tasks whose disk I/O has ended, while its load and
  * theirs would fit.
  *
- * For 200 us after each wait, a host keeps its backlog: it wakes no thief for it, and idle workers
+ * For 400 us after each wait, a host keeps its backlog: it wakes no thief for it, and idle workers
  * overlook it and park. If it is still busy then, its next poll wakes one as usual, or the monitor
  * does if it is stuck. A host that runs out of spare time ceases to be one. */
 #ifndef BTU_SCHED_GATHER_H

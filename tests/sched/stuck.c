@@ -3,6 +3,7 @@
 
 #include <bthread/io.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -126,4 +127,62 @@ Test(stuck, on_a_pthread_mutex_that_a_reader_holds, .timeout = 60)
     use_workers(1);
     run(block_on_mutex, NULL);
     CHECK_EQ(done, 10);
+}
+
+enum { READERS = 48, BLOCK = 4096 };
+
+static _Atomic long reads[READERS], stop;
+static int direct_fd;
+
+static long fewest_reads_since(const long *before)
+{
+    long fewest = LONG_MAX;
+    for (int i = 1; i < READERS; i++)
+        if (reads[i] - before[i] < fewest)
+            fewest = reads[i] - before[i];
+    return fewest;
+}
+
+static void read_block(_Atomic long *count)
+{
+    char block[BLOCK] __attribute__((aligned(BLOCK)));
+    CHECK_EQ(bthread_pread(direct_fd, block, BLOCK, 0), BLOCK);
+    CHECK_EQ(block[1], 'E');
+    ++*count;
+}
+
+static void *read_until_stopped(void *count)
+{
+    while (!stop)
+        read_block(count);
+    return NULL;
+}
+
+/* Reads for long enough that the readers gather on one worker, and then blocks that worker. */
+static void *read_then_block(void *unused)
+{
+    for (int round = 0; round < 4; round++) {
+        for (int64_t began = monotonic_ns(); elapsed_us(began) < 15000;)
+            read_block(&reads[0]);
+        long before[READERS];
+        for (int i = 0; i < READERS; i++)
+            before[i] = reads[i];
+        WAIT_UNTIL(fewest_reads_since(before) >= 2);
+    }
+    stop = 1;
+    return unused;
+}
+
+Test(stuck, among_readers_that_keep_a_disk_busy, .timeout = 60)
+{
+    use_workers(2);
+    CHECK_OK(bthread_configure("max_spares", "0"));
+    direct_fd = open("/proc/self/exe", O_RDONLY | O_DIRECT);
+    if (direct_fd < 0)
+        cr_skip_test("this file system has no O_DIRECT");
+    bthread_t readers[READERS];
+    for (int i = 0; i < READERS; i++)
+        readers[i] = start(i ? read_until_stopped : read_then_block, &reads[i]);
+    for (int i = 0; i < READERS; i++)
+        join(readers[i]);
 }
