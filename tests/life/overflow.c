@@ -74,8 +74,9 @@ Test(overflow, on_the_workers_own_stack)
 static OPAQUE void *use_large_frame(void *unused)
 {
     volatile char frame[40 * SMALL_STACK];
-    frame[0] = 1;
-    return frame[0] ? unused : NULL;
+    size_t lowest = !for_ever; /* with a constant index, clang keeps only that byte */
+    frame[lowest] = 1;
+    return frame[lowest] ? unused : NULL;
 }
 
 Test(overflow, by_a_frame_larger_than_stack_and_guard)
