@@ -1,6 +1,7 @@
 #include "support/support.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum { NS_PER_US = 1000, NS_PER_S = 1000000000 };
 
@@ -42,6 +43,12 @@ struct timespec deadline_in_ms(clockid_t clock, int64_t ms)
 bool deadline_passed(clockid_t clock, const struct timespec *deadline)
 {
     return now_ns(clock) >= to_ns(deadline);
+}
+
+int64_t patience_us(void)
+{
+    const char *given = getenv("TEST_PATIENCE");
+    return (given ? strtol(given, NULL, 10) : 20) * 1000000;
 }
 
 void spin_us(int64_t us)

@@ -53,15 +53,16 @@ int64_t elapsed_us(int64_t start_ns);
 struct timespec deadline_in_us(clockid_t clock, int64_t us); /* negative: in the past */
 struct timespec deadline_in_ms(clockid_t clock, int64_t ms);
 bool deadline_passed(clockid_t clock, const struct timespec *deadline);
-void spin_us(int64_t us); /* keeps the CPU */
-void nap_us(int64_t us);  /* blocks the OS thread */
+int64_t patience_us(void); /* TEST_PATIENCE seconds, or 20 */
+void spin_us(int64_t us);  /* keeps the CPU */
+void nap_us(int64_t us);   /* blocks the OS thread */
 
-/* Polls, blocking the OS thread, until the condition holds. Fails after 20 seconds. */
+/* Polls, blocking the OS thread, until the condition holds. Fails after patience_us(). */
 #define WAIT_UNTIL(condition)                                                                      \
     do {                                                                                           \
         int64_t wait_start = monotonic_ns();                                                       \
         while (!(condition)) {                                                                     \
-            if (elapsed_us(wait_start) > 20000000)                                                 \
+            if (elapsed_us(wait_start) > patience_us())                                            \
                 FAIL("timed out waiting until %s", #condition);                                    \
             nap_us(100);                                                                           \
         }                                                                                          \
