@@ -132,7 +132,7 @@ OPAQUE void btu_unpark_all(struct wake_list *wakes, bool signal)
         struct task *task = task_of_link(link);
         link = link->next;
         if (likely(task->kind == TASK_STACKED))
-            make_ready(worker, task, QUEUE_BACK, signal || !worker);
+            make_ready(worker, task, QUEUE_BACK, note_signal(worker, signal || !worker));
         else
             unpark_thread(task);
     }

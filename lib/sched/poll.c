@@ -36,6 +36,7 @@ static void schedule_next_poll(struct worker *worker, uint64_t now)
             worker->poll_period = max_u64(worker->poll_period * POLL_GAP_SHORT / gap, 1);
     }
     worker->polls_put_off = 0;
+    store_relaxed(&worker->holds_unflushed, false);
     store_relaxed(&worker->last_poll, now);
     store_relaxed(&worker->poll_at, switches + worker->poll_period);
 }

@@ -110,6 +110,7 @@ BTU_API void bthread_flush(void)
     if (worker) {
         btu_lot_broadcast(worker->group, run_queue_count(&worker->queue, REACH_NODE));
         store_relaxed(&worker->keeps_backlog_until, 0);
+        store_relaxed(&worker->holds_unflushed, false);
         btu_lot_signal_backlog(worker);
     }
 }

@@ -23,6 +23,14 @@ static ALWAYS_INLINE void make_ready(struct worker *worker, struct task *task, e
         lot_signal(worker, REACH_TAG);
 }
 
+/* For a caller that was asked not to signal. Returns `signal`. */
+static ALWAYS_INLINE bool note_signal(struct worker *worker, bool signal)
+{
+    if (unlikely(!signal) && worker)
+        store_relaxed(&worker->holds_unflushed, true);
+    return signal;
+}
+
 /* Whether the task may go into the queue of `worker`, which is the calling thread's. */
 bool btu_task_belongs_on(const struct task *task, struct worker *worker);
 

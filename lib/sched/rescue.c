@@ -8,8 +8,9 @@
 /* Several times the gap between a healthy worker's polls. */
 #define OVERDUE (300 * MICROSECOND)
 
-/* Before a wake counts as missed: the pusher may only have been preempted. */
-enum { UNHEEDED_TICKS = 2 };
+/* Before a wake counts as missed. Either side of the handshake may only have been preempted, and
+ * helping sooner would hide a fault in it. */
+enum { UNHEEDED_TICKS = 500 };
 
 /* Batches from one worker: about as many as take a tick to move. */
 enum { MOST_EVICTIONS = 64 };
@@ -32,8 +33,9 @@ static void poll_for(struct worker *worker, uint64_t now)
         btu_ring_rescue(&worker->ring);
         helped = true;
     }
-    if (keeps_backlog(worker, load_relaxed(&worker->last_poll)) &&
-        run_queue_count(&worker->queue, REACH_NODE)) {
+    bool was_quiet = keeps_backlog(worker, load_relaxed(&worker->last_poll)) ||
+                     load_relaxed(&worker->holds_unflushed);
+    if (was_quiet && run_queue_count(&worker->queue, REACH_NODE)) {
         btu_lot_wake_thief(worker->group, REACH_TAG);
         helped = true;
     }
@@ -88,7 +90,7 @@ static void move_stranded_tasks(struct worker *worker)
     for (int more = MOST_EVICTIONS; more && btu_evict_tasks(worker, refuge);)
         more--;
     count_rescue(group, COUNTER_RESCUES);
-    if (census) /* only BTHREAD_NOSIGNAL should bring this about */
+    if (census)
         count_rescue(group, COUNTER_MISSED_WAKES);
 }
 

@@ -70,9 +70,9 @@ static ALWAYS_INLINE int create(struct worker *worker, struct task **created, bt
     return 0;
 }
 
-static bool signals(const struct task *task)
+static ALWAYS_INLINE bool signals(struct worker *worker, const struct task *task)
 {
-    return !(task->flags & BTHREAD_NOSIGNAL);
+    return note_signal(worker, !(task->flags & BTHREAD_NOSIGNAL));
 }
 
 BTU_API int bthread_start_background(bthread_t *restrict id, const bthread_attr_t *restrict attr,
@@ -82,7 +82,7 @@ BTU_API int bthread_start_background(bthread_t *restrict id, const bthread_attr_
     struct task *task = NULL;
     int error = create(worker, &task, id, attr, function, argument);
     if (likely(!error))
-        make_ready(worker, task, QUEUE_FRONT, signals(task));
+        make_ready(worker, task, QUEUE_FRONT, signals(worker, task));
     return error;
 }
 
@@ -111,11 +111,11 @@ BTU_API int bthread_start_urgent(bthread_t *restrict id, const bthread_attr_t *r
     struct task *self = current_task(worker);
     if (unlikely(!self || self->kind != TASK_STACKED ||
                  (task->route != worker->route && !btu_task_belongs_on(task, worker)))) {
-        make_ready(worker, task, QUEUE_FRONT, signals(task));
+        make_ready(worker, task, QUEUE_FRONT, signals(worker, task));
         return 0;
     }
     self->outcome = 0;
     store_relaxed(&self->wait_reason, WAIT_NONE);
-    make_ready(worker, self, QUEUE_FRONT, signals(task));
+    make_ready(worker, self, QUEUE_FRONT, signals(worker, task));
     return switch_to(worker, self, (struct turn){task, NULL});
 }

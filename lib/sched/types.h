@@ -63,8 +63,9 @@ struct worker {
     uint16_t route;
     bool polling; /* holds back wake-ups until it has picked a task for itself */
 
-    struct task *yielder; /* to be queued once another task has been picked */
-    struct task *handoff; /* picked, but left for the scheduler's context to run */
+    _Atomic bool holds_unflushed; /* since its last poll, it has queued a task without a signal */
+    struct task *yielder;         /* to be queued once another task has been picked */
+    struct task *handoff;         /* picked, but left for the scheduler's context to run */
     struct pool_cache task_cache, timer_cache;
     struct stack_cache stack_cache;
     struct counters counters;
