@@ -7,7 +7,7 @@ TestSuite(interrupt, .timeout = 60);
 
 static void expect_full_sleep(void)
 {
-    int64_t began = monotonic_ns();
+    int64_t began = now_ns();
     CHECK_OK(bthread_usleep(500));
     CHECK_GE(elapsed_us(began), 500);
 }

@@ -146,7 +146,7 @@ TEST_EACH_CALLER(threads, sleeps_never_end_early)
     CHECK_OK(bthread_usleep(0));
     CHECK_OK(bthread_yield());
     for (int us = 1; us <= 2000; us *= 6) {
-        int64_t began = monotonic_ns();
+        int64_t began = now_ns();
         CHECK_OK(bthread_usleep(us));
         CHECK_GE(elapsed_us(began), us);
     }
@@ -165,7 +165,7 @@ TEST_EACH_CALLER(threads, cpu_clock_counts_work_and_not_sleep)
         CHECK_EQ(bthread_cpu_clock_ns(), 0);
         return;
     }
-    int64_t began = monotonic_ns();
+    int64_t began = now_ns();
     uint64_t before = bthread_cpu_clock_ns();
     for (int64_t from = os_thread_cpu_ns(); os_thread_cpu_ns() - from < 3000000;)
         continue;

@@ -28,7 +28,7 @@ struct meeting {
 static void *meet(void *arg)
 {
     struct meeting *meeting = arg;
-    int64_t began = monotonic_ns();
+    int64_t began = now_ns();
     for (meeting->present++; meeting->present < meeting->expected; sched_yield())
         CHECK_LT(elapsed_us(began), 20000000);
     return NULL;

@@ -44,7 +44,7 @@ template <typename Mutex> static void check_locks_and_waits(Mutex &mutex)
     int arrived = 0;
     std::unique_lock<Mutex> lock(mutex);
     CHECK(!std::unique_lock<Mutex>(mutex, std::try_to_lock).owns_lock());
-    int64_t began = monotonic_ns();
+    int64_t began = now_ns();
     CHECK_EQ(changed.wait_for(lock, 1500), ETIMEDOUT);
     CHECK_GE(elapsed_us(began), 1500);
     CHECK_EQ(changed.wait_for(lock, -1), ETIMEDOUT);

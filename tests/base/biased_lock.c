@@ -1,7 +1,6 @@
 #include "base/biased_lock.h"
 
 #include "base/futex.h"
-#define monotonic_ns support_monotonic_ns
 #include "support/support.h"
 
 #include <criterion/criterion.h>

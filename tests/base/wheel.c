@@ -1,7 +1,6 @@
 /* The wheel against a plain array, over deadlines of every magnitude. */
 #include "base/wheel.h"
 
-#define monotonic_ns support_monotonic_ns
 #include "support/support.h"
 
 #include <criterion/criterion.h>

@@ -137,7 +137,7 @@ static void submit_and_spin(void)
 {
     int fd = pattern_file(0, O_DSYNC);
     bthread_io_t write = op(BTHREAD_IO_WRITE, fd, "x", 1, 0, 0);
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     CHECK_OK(bthread_io_submit(&write, 1));
     while (lseek(fd, 0, SEEK_END) == 0)
         CHECK_LT(elapsed_us(start), 20000000);

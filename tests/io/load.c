@@ -166,7 +166,7 @@ static void *receive_then_finish(void *unused)
 static void *spin_beside_a_receive(void *unused)
 {
     bthread_t id;
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     CHECK_OK(bthread_start_urgent(&id, NULL, receive_then_finish, NULL));
     CHECK_EQ(write(pair.far, "x", 1), 1);
     while (!finished)

@@ -49,9 +49,9 @@ static void live_through(void *argument)
     CHECK_OK(bthread_setconcurrency(WORKERS));
     CHECK_OK(use_everything());
     WAIT_UNTIL(statistic("live") == 0);
-    /* A ring and an eventfd for each worker, and one epoll. */
+    /* A ring and an eventfd for each worker, one epoll, and the bell of this waiting thread. */
     int workers = (int)(statistic("workers") + statistic("spares"));
-    WAIT_UNTIL(count_descriptors("") <= descriptors + 2 * workers + 1);
+    WAIT_UNTIL(count_descriptors("") <= descriptors + 2 * workers + 2);
 #if BTU_ASAN
     CHECK_OK(__lsan_do_recoverable_leak_check());
 #endif

@@ -202,7 +202,7 @@ static void *flood_first_node(void *policy)
 {
     enum { BATCH = 200 };
     bthread_t ids[BATCH];
-    for (int64_t start = monotonic_ns(); runs_abroad < 300 || counter("steals_remote") < 100;) {
+    for (int64_t start = now_ns(); runs_abroad < 300 || counter("steals_remote") < 100;) {
         CHECK_LT(elapsed_us(start), 60000000);
         for (int i = 0; i < BATCH; i += 2) {
             ids[i] = start_on(nodes[0], BTHREAD_NODE_BIND, work_at_home, NULL);

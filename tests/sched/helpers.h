@@ -62,7 +62,7 @@ static inline void *increment(void *counter)
 /* Keeps the worker, without ever calling the library, until the counter has reached `value`. */
 static inline void spin_until(const _Atomic long *counter, long value)
 {
-    int64_t began = monotonic_ns();
+    int64_t began = now_ns();
     while (*counter < value) {
         CHECK_LT(elapsed_us(began), 20000000);
         if (elapsed_us(began) > 50)

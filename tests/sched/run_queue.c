@@ -1,7 +1,6 @@
 /* The run queue keeps every task once, in its lane, through pushes, pops and thefts. */
 #include "sched/run_queue.h"
 
-#define monotonic_ns support_monotonic_ns
 #include "support/support.h"
 
 #include <criterion/criterion.h>

@@ -162,7 +162,7 @@ static void *read_until_stopped(void *count)
 static void *read_then_block(void *unused)
 {
     for (int round = 0; round < 4; round++) {
-        for (int64_t began = monotonic_ns(); elapsed_us(began) < 15000;)
+        for (int64_t began = now_ns(); elapsed_us(began) < 15000;)
             read_block(&reads[0]);
         long before[READERS];
         for (int i = 0; i < READERS; i++)

@@ -76,7 +76,7 @@ Test(switching, a_joiner_sees_all_writes, .timeout = 60)
 
 static void *sleep_and_check(void *span_pointer)
 {
-    int64_t span = *(int *)span_pointer, began = monotonic_ns();
+    int64_t span = *(int *)span_pointer, began = now_ns();
     CHECK_OK(bthread_usleep((uint64_t)span));
     CHECK_GE(elapsed_us(began), span);
     return NULL;

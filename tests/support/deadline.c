@@ -10,26 +10,26 @@ static int64_t to_ns(const struct timespec *time)
     return time->tv_sec * NS_PER_S + time->tv_nsec;
 }
 
-static int64_t now_ns(clockid_t clock)
+static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
     CHECK_OK(clock_gettime(clock, &now));
     return to_ns(&now);
 }
 
-int64_t monotonic_ns(void)
+int64_t now_ns(void)
 {
-    return now_ns(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 int64_t elapsed_us(int64_t start_ns)
 {
-    return (monotonic_ns() - start_ns) / NS_PER_US;
+    return (now_ns() - start_ns) / NS_PER_US;
 }
 
 struct timespec deadline_in_us(clockid_t clock, int64_t us)
 {
-    int64_t ns = now_ns(clock) + us * NS_PER_US;
+    int64_t ns = read_clock(clock) + us * NS_PER_US;
     if (ns < 0)
         ns = 0;
     return (struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
@@ -42,7 +42,7 @@ struct timespec deadline_in_ms(clockid_t clock, int64_t ms)
 
 bool deadline_passed(clockid_t clock, const struct timespec *deadline)
 {
-    return now_ns(clock) >= to_ns(deadline);
+    return read_clock(clock) >= to_ns(deadline);
 }
 
 int64_t patience_us(void)
@@ -53,7 +53,7 @@ int64_t patience_us(void)
 
 void spin_us(int64_t us)
 {
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     while (elapsed_us(start) < us) {
     }
 }

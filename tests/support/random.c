@@ -16,7 +16,7 @@ static void choose_seed(void)
         if (*end)
             FAIL("BTHREAD_TEST_SEED must be a number, not '%s'", given);
     } else {
-        seed = (uint64_t)monotonic_ns();
+        seed = (uint64_t)now_ns();
     }
 
     char line[48];

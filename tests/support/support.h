@@ -48,7 +48,7 @@ __attribute__((noreturn, format(printf, 3, 4))) void check_failed(const char *fi
 void check_context(const char *text);
 
 /* Deadlines. */
-int64_t monotonic_ns(void);
+int64_t now_ns(void);
 int64_t elapsed_us(int64_t start_ns);
 struct timespec deadline_in_us(clockid_t clock, int64_t us); /* negative: in the past */
 struct timespec deadline_in_ms(clockid_t clock, int64_t ms);
@@ -60,7 +60,7 @@ void nap_us(int64_t us);   /* blocks the OS thread */
 /* Polls, blocking the OS thread, until the condition holds. Fails after patience_us(). */
 #define WAIT_UNTIL(condition)                                                                      \
     do {                                                                                           \
-        int64_t wait_start = monotonic_ns();                                                       \
+        int64_t wait_start = now_ns();                                                             \
         while (!(condition)) {                                                                     \
             if (elapsed_us(wait_start) > patience_us())                                            \
                 FAIL("timed out waiting until %s", #condition);                                    \

@@ -65,7 +65,7 @@ KEEP_FRAME void spin_inner(void)
 
 KEEP_FRAME void spin_outer(void)
 {
-    for (int64_t start = monotonic_ns(); elapsed_us(start) < 200000; bthread_yield())
+    for (int64_t start = now_ns(); elapsed_us(start) < 200000; bthread_yield())
         spin_inner();
 }
 

@@ -1,9 +1,7 @@
 /* The ring by itself, with the test as its owner. */
 #include "uring/ring.h"
 
-#define monotonic_ns support_monotonic_ns
 #include "support/support.h"
-#undef monotonic_ns
 
 #include <criterion/criterion.h>
 #include <poll.h>

@@ -94,7 +94,7 @@ Test(wall_clock, deadlines_follow_a_step_back)
 
 static void *sleep_in_full(void *unused)
 {
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     waiting++;
     CHECK_OK(bthread_usleep(3 * SETTLE_US));
     CHECK_GE(elapsed_us(start), 3 * SETTLE_US);

@@ -126,7 +126,7 @@ static void watch(void)
         unsigned long steps;
         double at;
     } seen[ACTORS] = {0};
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     int reports = 1;
     for (int running = ACTORS; running;) {
         nap_us(WATCH_US);
@@ -174,7 +174,7 @@ static void parse_options(int argc, char **argv)
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     char seed[24];
-    snprintf(seed, sizeof seed, "%lld", (long long)monotonic_ns());
+    snprintf(seed, sizeof seed, "%lld", (long long)now_ns());
     setenv("BTHREAD_TEST_SEED", seed, 0);
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 't') {

@@ -71,7 +71,7 @@ static void spawn_and_join(struct actor *actor)
 static void sleep_a_little(struct actor *actor)
 {
     int us = 1 + below(actor, 300);
-    int64_t start = monotonic_ns();
+    int64_t start = now_ns();
     if (bthread_usleep((uint64_t)us) == 0)
         CHECK_GE(elapsed_us(start), us);
     else
