@@ -8,25 +8,9 @@
 #include "sched/runtime.h"
 #include "sched/starved.h"
 
-static _Atomic int holds; /* rises only under the runtime's lock */
-
-void btu_fork_hold(void)
-{
-    btu_runtime_lock();
-    atomic_fetch_add(&holds, 1);
-    btu_runtime_unlock();
-}
-
-void btu_fork_release(void)
-{
-    atomic_fetch_sub(&holds, 1);
-}
-
 static void before_fork(void)
 {
     btu_runtime_lock();
-    for (unsigned steps = 0; load_acquire(&holds);)
-        btu_spin_wait(&steps);
     btu_callbacks_before_fork();
     btu_memory_before_fork();
 }

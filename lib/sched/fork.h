@@ -5,9 +5,4 @@
 
 void btu_fork_install_handlers(void);
 
-/* A fork waits from the hold to the release. For a thread that opens a descriptor, until it has put
- * it where a child finds and closes it. Not under the runtime's lock. */
-void btu_fork_hold(void);
-void btu_fork_release(void);
-
 #endif

@@ -94,7 +94,8 @@ struct worker {
     bool is_spare;
     void (*start_function)(void), (*tagged_start_function)(int tag);
     pthread_t thread;
-    _Atomic pid_t thread_id; /* 0 until it has started */
+    _Atomic uint32_t has_tried_ring; /* a futex, for the thread that starts it */
+    _Atomic pid_t thread_id;         /* 0 until it has started */
     clockid_t cpu_clock;
     char *stack_base;
     size_t stack_size;

@@ -1,8 +1,8 @@
 #include "sched/worker.h"
 
+#include "base/futex.h"
 #include "base/thread.h"
 #include "numa/memory.h"
-#include "sched/fork.h"
 #include "sched/monitor.h"
 #include "sched/overflow.h"
 #include "sched/poll.h"
@@ -97,8 +97,6 @@ static struct task *find_task(struct worker *worker)
 
 static void settle_in(struct worker *worker)
 {
-    int node = worker->group->node;
-    btu_topology_pin(node, worker->ordinal);
     char name[32];
     snprintf(name, sizeof name, "bthread-%d", worker->index);
     pthread_setname_np(pthread_self(), name);
@@ -109,9 +107,6 @@ static void settle_in(struct worker *worker)
     btu_counters_adopt(&worker->counters);
     btu_overflow_prepare_thread(worker);
     fiber_adopt_thread(worker);
-    btu_fork_hold();
-    btu_ring_open(&worker->ring, &btu_runtime.topology->nodes[node].cpus);
-    btu_fork_release();
 
     /* They run as on a plain pthread. */
     if (worker->start_function)
@@ -128,6 +123,11 @@ static void settle_in(struct worker *worker)
 static void *work(void *argument)
 {
     struct worker *worker = argument;
+    int node = worker->group->node;
+    btu_topology_pin(node, worker->ordinal);
+    btu_ring_open(&worker->ring, &btu_runtime.topology->nodes[node].cpus);
+    store_release(&worker->has_tried_ring, true);
+    btu_futex_wake(&worker->has_tried_ring);
     /* Until it is in the runtime's table, wakers and thieves could not find it. */
     for (unsigned steps = 0; runtime_worker_count() <= worker->index;)
         btu_spin_wait(&steps);
@@ -186,6 +186,9 @@ int btu_worker_start(struct group *group, bool is_spare)
         atomic_fetch_add(&group->worker_count, 1);
         atomic_fetch_add(&group->tag->worker_count, 1);
     }
+    /* Its descriptors must not appear later, between the program's close and dup2 or in a fork. */
+    while (!load_acquire(&worker->has_tried_ring))
+        btu_futex_wait(&(struct futex_watch){&worker->has_tried_ring, false}, 1, NO_DEADLINE);
     btu_monitor_rouse();
     return 0;
 }

@@ -121,7 +121,7 @@ TEST_EACH_CALLER(batch, wait_any_cancel_and_close)
 TEST_EACH_CALLER(batch, a_later_step_never_reaches_a_reused_number)
 {
     struct pair gate = pipe_pair();
-    int fd = pattern_file(0, 0), next = pattern_file(0, 0);
+    int fd = high_numbered(pattern_file(0, 0)), next = pattern_file(0, 0);
     char byte;
     bthread_io_t ops[] = {op(BTHREAD_IO_READ, gate.near, &byte, 1, -1, BTHREAD_IO_LINK),
                           op(BTHREAD_IO_WRITE, fd, "x", 1, 0, 0)};

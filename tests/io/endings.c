@@ -199,6 +199,7 @@ TEST_EACH_CALLER(endings, close_ends_pending_calls_and_spares_the_next_descripto
     bthread_t ids[WAYS];
     pthread_t thread;
     pair = unix_pair(SOCK_STREAM);
+    pair.near = high_numbered(pair.near);
     struct pair next = unix_pair(SOCK_STREAM);
     CHECK_EQ(write(next.far, "new", 3), 3);
     CHECK_OK(pthread_create(&thread, NULL, wait_until_closed, NULL));
@@ -245,7 +246,7 @@ static void *write_synchronously(void *fd)
 
 static void close_under_a_queued_write(void)
 {
-    int fd = pattern_file(0, O_DSYNC), old = dup(fd), next = pattern_file(0, 0);
+    int fd = high_numbered(pattern_file(0, O_DSYNC)), old = dup(fd), next = pattern_file(0, 0);
     bthread_t id;
     CHECK_OK(bthread_start_urgent(&id, NULL, write_synchronously, &fd));
     CHECK_OK(bthread_close(fd));

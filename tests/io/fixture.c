@@ -224,3 +224,11 @@ int count_threads(const char *prefix, void (*visit)(pid_t))
     closedir(tasks);
     return count;
 }
+
+int high_numbered(int fd)
+{
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, 500);
+    CHECK_GE(moved, 0);
+    CHECK_OK(close(fd));
+    return moved;
+}

@@ -58,4 +58,7 @@ void await_in_flight(uint64_t count);
 /* The process's threads whose name starts so. Calls `visit`, if given, with the id of each. */
 int count_threads(const char *prefix, void (*visit)(pid_t));
 
+/* Moves a descriptor to a number that no other thread will be given once it is closed. */
+int high_numbered(int fd);
+
 #endif

@@ -159,3 +159,12 @@ Test(process, no_thread_takes_a_signal_that_was_blocked_before_first_use)
 {
     CHECK_CHILD_OK(run_in_child(await_signal_in_main, NULL));
 }
+
+Test(process, workers_have_their_rings_when_the_first_start_returns)
+{
+    configure("concurrency", "16");
+    start(NULL, do_nothing, NULL);
+    int rings = count_descriptors("io_uring");
+    WAIT_UNTIL(statistic("parked") == 16);
+    CHECK_EQ(count_descriptors("io_uring"), rings);
+}
