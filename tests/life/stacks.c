@@ -8,13 +8,15 @@
 
 TestSuite(stacks, .timeout = 240);
 
+enum { USUAL_BURST = 200000 };
+
 /* The sanitizers keep much more for each bthread than the library does, and for longer. */
 static int burst_size(void)
 {
     const char *wanted = getenv("BTHREAD_TEST_BURST");
     if (wanted)
         return (int)strtol(wanted, NULL, 10);
-    return IS_SANITIZED ? 1000 : 200000;
+    return IS_SANITIZED ? 1000 : USUAL_BURST;
 }
 
 static long memory_kib(void)
@@ -37,8 +39,13 @@ Test(stacks, a_burst_parks_and_gives_its_memory_back)
 
     CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)count));
     WAIT_UNTIL(statistic("live") == 0);
+    /* The reserves that stay do not shrink with the burst: 1% of the usual one, or of a larger. */
+    const long allowed = (peak - before) / 100 * (count < USUAL_BURST ? USUAL_BURST / count : 1);
+    for (int64_t began = now_ns();
+         !IS_SANITIZED && elapsed_us(began) < patience_us() && memory_kib() - before >= allowed;)
+        nap_us(1000);
     if (!IS_SANITIZED)
-        WAIT_UNTIL(memory_kib() - before < (peak - before) / 100);
+        CHECK_LT(memory_kib() - before, allowed);
     cr_log_info("%d bthreads: %ld KiB before, %ld at the peak, %ld after", count, before, peak,
                 memory_kib());
     CHECK_OK(use_everything());

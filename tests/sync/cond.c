@@ -267,13 +267,14 @@ static int broadcast_to_the_crowd(void *unused)
     return crowd.woken;
 }
 
-TEST(cond, a_broadcast_to_50000_on_one_worker)
+/* Past the guard budget of an older kernel, an emulator takes minutes over their mprotect calls. */
+Test(cond, a_broadcast_to_50000_on_one_worker, .timeout = 280)
 {
     use_workers(1);
     CHECK_EQ(call_as(STACKED, broadcast_to_the_crowd, NULL), CROWD);
 }
 
-TEST(cond, a_broadcast_to_50000_on_two_workers)
+Test(cond, a_broadcast_to_50000_on_two_workers, .timeout = 280)
 {
     use_workers(2);
     CHECK_EQ(call_as(STACKED, broadcast_to_the_crowd, NULL), CROWD);
