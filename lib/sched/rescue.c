@@ -78,14 +78,14 @@ static struct group *nearest_with_free_worker(struct group *group)
 static void move_stranded_tasks(struct worker *worker)
 {
     struct group *group = worker->group;
-    uint64_t census = load_relaxed(&group->census);
-    bool is_stranded = worker->watch.stalled_ticks && !census_has_searcher(census) &&
-                       run_queue_count(&worker->queue, REACH_NODE);
+    struct group *refuge = worker->watch.stalled_ticks ? nearest_with_free_worker(group) : NULL;
+    uint64_t census = refuge ? load_relaxed(&refuge->census) : 0;
+    bool is_stranded =
+        refuge && !census_has_searcher(census) && run_queue_count(&worker->queue, REACH_NODE);
     worker->watch.unheeded_ticks = is_stranded && census ? worker->watch.unheeded_ticks + 1 : 0;
     if (!is_stranded || (census && worker->watch.unheeded_ticks < UNHEEDED_TICKS))
         return;
-    struct group *refuge = nearest_with_free_worker(group);
-    if (!refuge || !btu_evict_tasks(worker, refuge))
+    if (!btu_evict_tasks(worker, refuge))
         return;
     for (int more = MOST_EVICTIONS; more && btu_evict_tasks(worker, refuge);)
         more--;
