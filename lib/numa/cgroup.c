@@ -111,12 +111,18 @@ static double own_quota(const char *directory, enum version version)
     return limit[0] > 0 && limit[1] > 0 ? (double)limit[0] / (double)limit[1] : 0;
 }
 
+/* A group outside the cgroup namespace starts with a component "..". */
+static bool leads_upwards(const char *path)
+{
+    return strcmp(path, "/..") == 0 || strncmp(path, "/../", strlen("/../")) == 0;
+}
+
 /* The tightest quota from the group up to the mount point, if this mount shows the group. */
 static double quota_in_mount(const struct mount *mount, const char *group)
 {
     size_t hidden = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
     if (strncmp(group, mount->root, hidden) != 0 || (group[hidden] && group[hidden] != '/') ||
-        strncmp(group + hidden, "/..", strlen("/..")) == 0)
+        leads_upwards(group + hidden))
         return 0;
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s%s", mount->point, group + hidden) >= (int)sizeof path)

@@ -13,6 +13,7 @@
 enum {
     POLICY_MODE_MASK = 0xff, /* get_mempolicy returns flags above it */
     MAX_DEVICE_STACKING = 8,
+    NODE_DIRECTORY_SIZE = 64,
 };
 
 /* A file that cannot be read is empty. */
@@ -75,6 +76,34 @@ void btu_machine_read_node(struct machine *machine, int id, const char *director
     parse_distances(machine, id, text);
 }
 
+static void node_directory(char directory[NODE_DIRECTORY_SIZE], int id)
+{
+    (void)snprintf(directory, NODE_DIRECTORY_SIZE, "/sys/devices/system/node/node%d", id);
+}
+
+/* numa_available is no guide: it tests a system call that containers deny, while the nodes are
+ * there all the same. numa_nodes_ptr, unlike numa_all_nodes_ptr, has those without memory. */
+static bool is_present(int id)
+{
+    if (numa_nodes_ptr)
+        return numa_bitmask_isbitset(numa_nodes_ptr, (unsigned)id);
+    /* A statically linked program's constructors run before libnuma's. */
+    char directory[NODE_DIRECTORY_SIZE];
+    node_directory(directory, id);
+    return access(directory, F_OK) == 0;
+}
+
+/* libnuma's list is the second choice: it dates from loading, and is empty without /proc. */
+static void read_usable_memory(struct machine *machine)
+{
+    unsigned long words[MAX_NODE_IDS / LONG_WIDTH] = {0};
+    struct bitmask current = {MAX_NODE_IDS, words};
+    bool answered = get_mempolicy(NULL, words, MAX_NODE_IDS + 1, NULL, MPOL_F_MEMS_ALLOWED) == 0;
+    const struct bitmask *usable = answered ? &current : numa_all_nodes_ptr;
+    for (unsigned id = 0; usable && id < MAX_NODE_IDS; id++)
+        machine->has_memory[id] = machine->present[id] && numa_bitmask_isbitset(usable, id);
+}
+
 /* `numactl --membind` is a limit, which a mapping's own policy would override. */
 static void apply_membind(struct machine *machine)
 {
@@ -84,67 +113,83 @@ static void apply_membind(struct machine *machine)
     if (get_mempolicy(&mode, words, MAX_NODE_IDS + 1, NULL, 0) != 0 ||
         (mode & POLICY_MODE_MASK) != MPOL_BIND)
         return;
-    for (unsigned id = 0; id < MAX_NODE_IDS; id++)
-        machine->has_memory[id] &= numa_bitmask_isbitset(&bound, id) != 0;
+    /* A relative mask holds positions among the usable nodes, counted round and round. */
+    bool relative = mode & POLICY_RELATIVE_NODES;
+    unsigned period = relative ? (unsigned)btu_machine_memory_nodes(machine) : MAX_NODE_IDS;
+    for (unsigned id = 0, position = 0; id < MAX_NODE_IDS; id++) {
+        if (!machine->has_memory[id])
+            continue;
+        machine->has_memory[id] = false;
+        for (unsigned bit = relative ? position++ : id; bit < MAX_NODE_IDS; bit += period)
+            machine->has_memory[id] |= numa_bitmask_isbitset(&bound, bit);
+    }
+}
+
+int btu_machine_memory_nodes(const struct machine *machine)
+{
+    int count = 0;
+    for (int id = 0; id < MAX_NODE_IDS; id++)
+        count += machine->has_memory[id];
+    return count;
 }
 
 void btu_machine_read(struct machine *machine)
 {
     btu_allowed_cpus(&machine->allowed);
-    machine->cpu_quota = btu_cgroup_cpu_quota("/proc/self");
+    /* /proc/self has no mountinfo once the main thread has exited. */
+    machine->cpu_quota = btu_cgroup_cpu_quota("/proc/thread-self");
 
-    /* numa_available is no guide: it tests a system call that containers deny, while the nodes are
-     * there all the same. numa_nodes_ptr, unlike numa_all_nodes_ptr, has those without memory. */
-    if (!numa_nodes_ptr || !numa_all_nodes_ptr)
-        return;
-    for (unsigned id = 0; id < MAX_NODE_IDS; id++) {
-        machine->present[id] = numa_bitmask_isbitset(numa_nodes_ptr, id);
-        machine->has_memory[id] =
-            machine->present[id] && numa_bitmask_isbitset(numa_all_nodes_ptr, id);
-    }
+    for (int id = 0; id < MAX_NODE_IDS; id++)
+        machine->present[id] = is_present(id);
     for (int id = 0; id < MAX_NODE_IDS; id++) {
         if (!machine->present[id])
             continue;
-        char directory[64];
-        (void)snprintf(directory, sizeof directory, "/sys/devices/system/node/node%d", id);
+        char directory[NODE_DIRECTORY_SIZE];
+        node_directory(directory, id);
         btu_machine_read_node(machine, id, directory);
     }
+    read_usable_memory(machine);
     apply_membind(machine);
 }
 
-/* Replaces the path of a RAID or device-mapper volume with that of a disk below it. */
-static bool descend_to_member(char path[PATH_MAX])
+/* The path of a disk below a RAID or device-mapper volume, to be freed; NULL if there is none. */
+static char *member_of(const char *volume)
 {
-    char members[PATH_MAX];
-    if (snprintf(members, sizeof members, "%s/slaves", path) >= (int)sizeof members)
-        return false;
-    DIR *listing = opendir(members);
+    char *name;
+    if (asprintf(&name, "%s/slaves", volume) < 0)
+        return NULL;
+    DIR *listing = opendir(name);
+    free(name);
     if (!listing)
-        return false;
+        return NULL;
     const struct dirent *entry = readdir(listing);
     while (entry && entry->d_name[0] == '.')
         entry = readdir(listing);
-    char member[PATH_MAX];
-    bool found =
-        entry &&
-        snprintf(member, sizeof member, "%s/%s", members, entry->d_name) < (int)sizeof member &&
-        realpath(member, path);
+    char *member = NULL;
+    if (entry && asprintf(&name, "%s/slaves/%s", volume, entry->d_name) >= 0) {
+        member = realpath(name, NULL);
+        free(name);
+    }
     closedir(listing);
-    return found;
+    return member;
 }
 
+/* The paths are on the heap, since the caller's stack may be only four times PATH_MAX. */
 int btu_sysfs_node(const char *device)
 {
-    char path[PATH_MAX];
-    if (!realpath(device, path))
-        return NO_NODE;
-    for (int depth = 0; depth < MAX_DEVICE_STACKING && descend_to_member(path); depth++)
-        continue;
-    for (char *end = path + strlen(path); end && end != path; end = strrchr(path, '/')) {
-        *end = '\0';
-        long long id;
-        if (btu_read_numbers(path, "numa_node", &id, 1) == 1 && id >= 0 && id < MAX_NODE_IDS)
-            return (int)id;
+    char *path = realpath(device, NULL);
+    long long id = NO_NODE;
+    for (int depth = 0; path && *path && id < 0;) {
+        char *member = depth < MAX_DEVICE_STACKING ? member_of(path) : NULL;
+        if (member) {
+            free(path);
+            path = member;
+            depth++;
+        } else {
+            btu_read_numbers(path, "numa_node", &id, 1);
+            *strrchr(path, '/') = '\0';
+        }
     }
-    return NO_NODE;
+    free(path);
+    return id >= 0 && id < MAX_NODE_IDS ? (int)id : NO_NODE;
 }

@@ -6,6 +6,9 @@
 
 enum { LOCAL_DISTANCE = 10, REMOTE_DISTANCE = 20 };
 
+/* The kernel's MPOL_F_RELATIVE_NODES, which <numaif.h> lacks. */
+enum { POLICY_RELATIVE_NODES = 1 << 14 };
+
 struct machine {
     cpu_set_t allowed;
     double cpu_quota;
@@ -20,6 +23,9 @@ void btu_machine_read(struct machine *machine);
 
 /* Adds a present node's CPUs and distances, from its directory in sysfs. */
 void btu_machine_read_node(struct machine *machine, int id, const char *directory);
+
+/* How many nodes have memory that this process may use. */
+int btu_machine_memory_nodes(const struct machine *machine);
 
 /* `simulation` is the text of the TOPOLOGY setting. */
 void btu_topology_build(struct topology *topology, const struct machine *machine,

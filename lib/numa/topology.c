@@ -121,7 +121,8 @@ void btu_topology_build(struct topology *topology, const struct machine *machine
         topology->memory_of_id[id] = NO_NODE;
         present += machine->present[id];
     }
-    topology->binds_memory = present > 1;
+    /* With one source there is nothing to choose, and a preference would spill out of a membind. */
+    topology->binds_memory = present > 1 && btu_machine_memory_nodes(machine) != 1;
 
     add_simulated_nodes(topology, machine, simulation);
     topology->simulated = topology->node_count > 0;

@@ -26,7 +26,7 @@ struct topology {
     int usable_cpus;   /* the nodes' CPUs, capped by the quota; at least 1 */
     double cpu_quota;  /* the cgroups' limit, in CPUs; 0: none */
     bool simulated;    /* by the TOPOLOGY setting */
-    bool binds_memory; /* the machine has several nodes, so mbind is worth calling */
+    bool binds_memory; /* several nodes may supply memory, so mbind is worth calling */
     cpu_set_t allowed;
     struct topology_node nodes[MAX_NODES];
     uint8_t index_of_cpu[CPU_SETSIZE];

@@ -2,6 +2,8 @@
 #include "numa/common.h"
 #include "numa/machine.h"
 
+#include <bthread/bthread.h>
+
 #include <criterion/criterion.h>
 #include <ftw.h>
 #include <limits.h>
@@ -107,6 +109,44 @@ Test(quota, a_mount_of_another_group_does_not_count)
     CHECK_EQ(quota(), 1000);
 }
 
+Test(quota, two_dots_lead_out_of_a_namespace_but_may_start_a_name)
+{
+    write_file("mountinfo", V2_MOUNT);
+    write_file("v2/cpu.max", "100000 100000\n");
+    write_file("cgroup", "0::/..\n");
+    CHECK_EQ(quota(), 0);
+    write_file("cgroup", "0::/../app\n");
+    CHECK_EQ(quota(), 0);
+    write_file("cgroup", "0::/..app\n");
+    CHECK_EQ(quota(), 1000);
+}
+
+enum { CANNOT_CHROOT = 77 };
+
+static void find_two_cpus_under_a_mocked_root(void *unused)
+{
+    (void)unused;
+    static struct machine machine;
+    if (chroot(".") != 0 && (unshare(CLONE_NEWUSER) != 0 || chroot(".") != 0))
+        _exit(CANNOT_CHROOT);
+    btu_machine_read(&machine);
+    CHECK_EQ(machine.cpu_quota, 2);
+    _exit(0); /* a leak checker would need the real /proc */
+}
+
+/* The kernel then refuses to open /proc/self/mountinfo. */
+Test(quota, is_found_after_the_main_thread_has_exited)
+{
+    write_file("proc/self/cgroup", "0::/\n");
+    write_file("proc/thread-self/cgroup", "0::/\n");
+    write_file("proc/thread-self/mountinfo", V2_MOUNT);
+    write_file("v2/cpu.max", "200000 100000\n");
+    child_t child = run_in_child(find_two_cpus_under_a_mocked_root, NULL);
+    if (child.exit_code == CANNOT_CHROOT)
+        cr_skip_test("chroot is not permitted");
+    CHECK_CHILD_OK(child);
+}
+
 Test(quota, missing_or_malformed_files_mean_no_limit)
 {
     CHECK_EQ(quota(), 0);
@@ -143,13 +183,37 @@ Test(device, a_partition_has_its_controllers_node)
     CHECK_EQ(btu_sysfs_node("259:2"), NO_NODE);
 }
 
-Test(device, a_volume_has_the_node_of_a_disk_below_it)
+static void make_volume_on_node_1(void)
 {
     write_file("pci/numa_node", "1\n");
     write_file("pci/disk/dev", "8:0\n");
-    write_file("virtual/dm-0/dev", "254:0\n");
-    CHECK_OK(mkdir("virtual/dm-0/slaves", 0700));
-    CHECK_EQ(btu_sysfs_node("virtual/dm-0"), NO_NODE);
-    CHECK_OK(symlink("../../../pci/disk", "virtual/dm-0/slaves/disk"));
-    CHECK_EQ(btu_sysfs_node("virtual/dm-0"), 1);
+    write_file("virtual/md0/md0p1/dev", "259:0\n");
+    CHECK_OK(mkdir("virtual/md0/slaves", 0700));
+    CHECK_EQ(btu_sysfs_node("virtual/md0"), NO_NODE);
+    CHECK_OK(symlink("../../../pci/disk", "virtual/md0/slaves/disk"));
+}
+
+Test(device, a_volume_and_its_partitions_have_the_node_of_a_disk_below)
+{
+    make_volume_on_node_1();
+    CHECK_EQ(btu_sysfs_node("virtual/md0"), 1);
+    CHECK_EQ(btu_sysfs_node("virtual/md0/md0p1"), 1);
+}
+
+static void *look_up_volume_from_a_large_frame(void *unused)
+{
+    volatile char frame[2048];
+    frame[0] = 1;
+    CHECK_EQ(btu_sysfs_node("virtual/md0"), frame[0]);
+    return unused;
+}
+
+Test(device, a_lookup_fits_the_smallest_stack)
+{
+    make_volume_on_node_1();
+    bthread_attr_t attr = BTHREAD_ATTR_NORMAL;
+    CHECK_OK(bthread_attr_setstacksize(&attr, (size_t)16 * 1024));
+    bthread_t id;
+    CHECK_OK(bthread_start_background(&id, &attr, look_up_volume_from_a_large_frame, NULL));
+    CHECK_OK(bthread_join(id, NULL));
 }

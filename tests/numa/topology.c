@@ -5,6 +5,8 @@
 #include <bthread/bthread.h>
 
 #include <criterion/criterion.h>
+#include <numa.h>
+#include <numaif.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,6 +26,13 @@ static void add_node(int id, int first_cpu, int cpus, bool has_memory)
 static void set_distance(int a, int b, int distance)
 {
     machine.distance[a][b] = machine.distance[b][a] = (uint8_t)distance;
+}
+
+static void set_triangle(const int ids[3], int first_second, int first_third, int second_third)
+{
+    set_distance(ids[0], ids[1], first_second);
+    set_distance(ids[0], ids[2], first_third);
+    set_distance(ids[1], ids[2], second_third);
 }
 
 static void build(const char *simulation)
@@ -50,9 +59,7 @@ Test(topology, nodes_without_memory_or_cpus)
     add_node(0, 0, 2, true);
     add_node(1, 2, 2, false);
     add_node(2, 0, 0, true);
-    set_distance(0, 1, 30);
-    set_distance(0, 2, 40);
-    set_distance(1, 2, 15);
+    set_triangle((int[]){0, 1, 2}, 30, 40, 15);
     build("");
     CHECK_EQ(topology.node_count, 2);
     CHECK_EQ(topology.nodes[1].id, 1);
@@ -67,9 +74,7 @@ Test(topology, sparse_numbers_get_dense_indices_ordered_by_distance)
     add_node(0, 0, 4, true);
     add_node(8, 4, 4, true);
     add_node(252, 8, 4, true);
-    set_distance(0, 8, 40);
-    set_distance(0, 252, 20);
-    set_distance(8, 252, 80);
+    set_triangle((int[]){0, 8, 252}, 40, 20, 80);
     build("");
     CHECK_EQ(topology.node_count, 3);
     CHECK_EQ(topology.nodes[2].id, 252);
@@ -91,6 +96,16 @@ Test(topology, narrow_affinity_drops_nodes_but_not_their_memory)
     CHECK_EQ(topology.usable_cpus, 1);
     CHECK_EQ(topology.memory_of_id[0], 0);
     CHECK(topology.binds_memory);
+}
+
+/* A mapping's preference would let it spill out of `numactl --membind=1`. */
+Test(topology, a_single_source_of_memory_is_left_to_the_kernel)
+{
+    add_node(0, 0, 2, false);
+    add_node(1, 2, 2, true);
+    build("");
+    CHECK_EQ(topology.memory_of_id[0], 1);
+    CHECK(!topology.binds_memory);
 }
 
 Test(topology, quota_caps_the_usable_cpus)
@@ -168,6 +183,57 @@ Test(topology, random_machines_use_each_allowed_cpu_once)
             check_node(index, &covered);
         CHECK(CPU_EQUAL(&covered, &machine.allowed));
     }
+}
+
+/* Reads this machine, and returns how many nodes give it memory. */
+static int read_real_machine(void)
+{
+    btu_machine_read(&machine);
+    int count = btu_machine_memory_nodes(&machine);
+    if (get_mempolicy(NULL, NULL, 0, NULL, 0) != 0 || count == 0)
+        cr_skip_test("there are no memory policies here");
+    return count;
+}
+
+/* As for a constructor of a statically linked program, which runs before libnuma's. */
+Test(topology, nodes_are_found_before_libnuma_has_started)
+{
+    static struct machine early;
+    read_real_machine();
+    struct bitmask *nodes = numa_nodes_ptr;
+    struct bitmask *with_memory = numa_all_nodes_ptr;
+    numa_nodes_ptr = numa_all_nodes_ptr = NULL;
+    btu_machine_read(&early);
+    numa_nodes_ptr = nodes;
+    numa_all_nodes_ptr = with_memory;
+    CHECK_OK(memcmp(early.has_memory, machine.has_memory, sizeof early.has_memory));
+    CHECK_OK(memcmp(early.distance, machine.distance, sizeof early.distance));
+}
+
+/* libnuma's list is empty without /proc, and stale once the process has changed cpusets. */
+Test(topology, usable_memory_is_the_kernels_current_answer)
+{
+    int count = read_real_machine();
+    numa_bitmask_clearall(numa_all_nodes_ptr);
+    static struct machine later;
+    btu_machine_read(&later);
+    CHECK_EQ(btu_machine_memory_nodes(&later), count);
+}
+
+Test(topology, a_relative_membind_counts_round_the_usable_nodes)
+{
+    int count = read_real_machine();
+    int first = 0;
+    while (!machine.has_memory[first])
+        first++;
+    struct bitmask *positions = numa_bitmask_setbit(numa_allocate_nodemask(), (unsigned)count);
+    CHECK_OK(
+        set_mempolicy(MPOL_BIND | POLICY_RELATIVE_NODES, positions->maskp, positions->size + 1));
+    numa_bitmask_free(positions);
+    static struct machine bound;
+    btu_machine_read(&bound);
+    for (int id = 0; id < MAX_NODE_IDS; id++)
+        CHECK_EQ(bound.has_memory[id], id == first);
 }
 
 static cpu_set_t own_cpus(void)
