@@ -2,6 +2,7 @@
 
 #include "base/valgrind.h"
 #include "numa/machine.h"
+#include "numa/map_reserve.h"
 #include "numa/memory.h"
 #include "numa/stack.h"
 
@@ -84,6 +85,7 @@ static enum guard_kind install_one(char *guard)
         if (!failed)
             return GUARD_MARKER;
     }
+    btu_map_reserve_fill();
     if (atomic_fetch_add(&mapping_guards, 1) < support.budget &&
         mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0)
         return GUARD_MAPPING;
@@ -112,20 +114,26 @@ void btu_guards_refund(size_t count)
 
 static bool protect_guard(struct stack *stack, int protection)
 {
-    int saved_errno = errno;
-    bool done = mprotect(stack->base - STACK_GUARD_SIZE, STACK_GUARD_SIZE, protection) == 0;
-    errno = saved_errno;
-    return done;
+    return mprotect(stack->base - STACK_GUARD_SIZE, STACK_GUARD_SIZE, protection) == 0;
 }
 
 bool btu_stack_guard(struct stack *stack)
 {
-    return protect_guard(stack, PROT_NONE);
+    int saved_errno = errno;
+    bool done;
+    do
+        done = protect_guard(stack, PROT_NONE);
+    while (!done && btu_map_reserve_spend());
+    errno = saved_errno;
+    return done;
 }
 
 void btu_stack_unguard(struct stack *stack)
 {
+    int saved_errno = errno;
     protect_guard(stack, PROT_READ | PROT_WRITE);
+    btu_map_reserve_fill();
+    errno = saved_errno;
 }
 
 bool btu_stack_guard_hit(const struct stack *stack, const void *address)

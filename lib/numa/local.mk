@@ -4,6 +4,8 @@ LIBRARY_FILES += \
 	lib/numa/guard.h \
 	lib/numa/machine.c \
 	lib/numa/machine.h \
+	lib/numa/map_reserve.c \
+	lib/numa/map_reserve.h \
 	lib/numa/memory.c \
 	lib/numa/memory.h \
 	lib/numa/pool.c \

@@ -95,8 +95,9 @@ static inline void stack_put(struct stack_cache *cache, struct stack *stack)
         stack_bin_push(bin, stack);
 }
 
-/* For floating guards only. Guard before switching in; it is false only if the rest of the program
- * has used up the mappings. Unguard after switching out, before another worker can switch in. */
+/* For floating guards only. Guard before the bthread's own code runs; it is false only if no
+ * mapping is left, not even in reserve. Unguard before another worker can switch in. Both keep
+ * errno. */
 bool btu_stack_guard(struct stack *stack);
 void btu_stack_unguard(struct stack *stack);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "numa/map_reserve.h"
 #include "numa/pool_registry.h"
 #include "numa/stack_depot.h"
 
@@ -32,11 +33,13 @@ void btu_memory_before_fork(void)
     btu_settings_lock();
     btu_pools_lock();
     btu_stacks_lock();
+    btu_map_reserve_lock();
 }
 
 /* The child keeps every slab. What other threads had cached or in use stays mapped, and unused. */
 void btu_memory_after_fork(void)
 {
+    btu_map_reserve_unlock();
     btu_stacks_unlock();
     btu_pools_unlock();
     btu_settings_unlock();

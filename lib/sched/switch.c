@@ -15,10 +15,22 @@ void btu_set_keytable_releaser(void (*release)(struct locals *))
     store_release(&release_keytable, release);
 }
 
+/* Nothing tells when a mapping is freed, and another bthread may be the one to free it. Meanwhile
+ * only these few frames use the stack, and the open guard below it has room for them. */
+static void yield_until_guarded(struct task *self)
+{
+    for (unsigned steps = 0; !btu_stack_guard(self->stack);) {
+        btu_spin_wait(&steps);
+        struct worker *worker = task_worker(self);
+        worker->yielder = self;
+        transfer(worker, self, SCHEDULERS_TURN);
+    }
+}
+
 static void switching_in(struct task *self)
 {
     if (self->care & CARE_FLOATING_GUARD)
-        btu_stack_guard(self->stack);
+        yield_until_guarded(self);
     if (self->care & CARE_CPU_CLOCK)
         cpu_clock_resume(self);
 }

@@ -1,5 +1,8 @@
 /* A bthread that outgrows its stack dies at the guard, and is named. */
 #include "life/life.h"
+#include "numa/guard.h"
+#include "numa/machine.h"
+#include "numa/map_reserve.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>
@@ -43,13 +46,18 @@ static void run_victim(void *argument)
     run(&victim->attr, victim->body, victim->argument);
 }
 
-static const char *check_overflows(struct victim victim)
+static const char *check_dies_at_guard(void (*program)(void *), void *argument)
 {
-    child_t child = run_in_child(run_victim, &victim);
+    child_t child = run_in_child(program, argument);
     CHECK_CONTAINS(child.err, "stack overflow in bthread ");
     CHECK_CONTAINS(child.err, "\"victim\"");
     CHECK_EQ(child.signal, SIGSEGV);
     return child.err;
+}
+
+static const char *check_overflows(struct victim victim)
+{
+    return check_dies_at_guard(run_victim, &victim);
 }
 
 Test(overflow, the_message_gives_the_stack_size)
@@ -135,6 +143,95 @@ static void deny_guard_markers(void)
 Test(overflow, without_guard_markers)
 {
     check_overflows((struct victim){.body = recurse, .prepare = deny_guard_markers});
+}
+
+static void make_guards_float(void)
+{
+    deny_guard_markers();
+    btu_guards_refund((size_t)-btu_guard_support()->budget);
+}
+
+enum { RECENT_MAPPINGS = 8 };
+
+/* Neighbours differ, so that the kernel cannot merge them. Returns the last few. */
+static void **use_up_mappings(void)
+{
+    static void *recent[RECENT_MAPPINGS];
+    static unsigned count;
+    for (void *page; (page = mmap(NULL, 1, count % 2 ? PROT_READ : PROT_NONE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED;)
+        recent[count++ % RECENT_MAPPINGS] = page;
+    return recent;
+}
+
+static void skip_unless_mappings_can_run_out(void)
+{
+    if (IS_SANITIZED)
+        cr_skip_test("the sanitizer needs mappings of its own");
+    long long limit = 0;
+    btu_read_numbers("/proc/sys/vm", "max_map_count", &limit, 1);
+    if (limit > 1 << 21)
+        cr_skip_test("vm.max_map_count is too large to use up");
+}
+
+static struct gate resumption;
+
+static void *leap_once_resumed(void *unused)
+{
+    wait_at_gate(&resumption);
+    return leap(unused);
+}
+
+/* On return, a bthread is parked without its guard, and the process can map nothing. */
+static bthread_t park_victim_and_use_up_mappings(void)
+{
+    configure("concurrency", "1");
+    make_guards_float();
+    bthread_attr_t attr = BTHREAD_ATTR_SMALL;
+    bthread_attr_set_name(&attr, "victim");
+    bthread_t victim = start(&attr, leap_once_resumed, NULL);
+    WAIT_UNTIL(resumption.arrived == 1);
+    run(&BTHREAD_ATTR_PTHREAD, do_nothing, NULL);
+    use_up_mappings();
+    return victim;
+}
+
+static void resume_without_mappings(void *unused)
+{
+    bthread_t victim = park_victim_and_use_up_mappings();
+    CHECK_OK(bthread_sem_post(&resumption.passes));
+    CHECK_OK(bthread_join(victim, unused));
+}
+
+Test(overflow, when_the_program_has_used_up_the_mappings)
+{
+    skip_unless_mappings_can_run_out();
+    check_dies_at_guard(resume_without_mappings, NULL);
+}
+
+static void *free_mappings(void *pages)
+{
+    CHECK_EQ(write(STDERR_FILENO, "others ran\n", 11), 11);
+    for (int i = 0; i < RECENT_MAPPINGS; i++)
+        CHECK_OK(munmap(((void **)pages)[i], 1));
+    return NULL;
+}
+
+static void resume_without_reserve(void *unused)
+{
+    bthread_t victim = park_victim_and_use_up_mappings();
+    while (btu_map_reserve_spend())
+        continue;
+    void **pages = use_up_mappings();
+    CHECK_OK(bthread_sem_post(&resumption.passes));
+    start(&BTHREAD_ATTR_PTHREAD, free_mappings, pages);
+    CHECK_OK(bthread_join(victim, unused));
+}
+
+Test(overflow, a_bthread_waits_for_its_guard_while_others_run)
+{
+    skip_unless_mappings_can_run_out();
+    CHECK_CONTAINS(check_dies_at_guard(resume_without_reserve, NULL), "others ran");
 }
 
 static void *fault_elsewhere(void *unused)
