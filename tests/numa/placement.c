@@ -47,11 +47,34 @@ static uint64_t counter(const char *name)
 
 TestSuite(placement, .timeout = 60);
 
-/* A bound bthread, and a partner on the other node that wakes it by one route after another. */
+struct place {
+    int node; /* bound there, unless BTHREAD_NODE_ANY */
+    bthread_tag_t tag;
+};
+
+static bthread_t start_at(struct place place, void *(*function)(void *), void *argument)
+{
+    bthread_attr_t attr = BTHREAD_ATTR_NORMAL;
+    attr.tag = place.tag;
+    if (place.node != BTHREAD_NODE_ANY)
+        CHECK_OK(bthread_attr_setnode(&attr, place.node, BTHREAD_NODE_BIND));
+    bthread_t id;
+    CHECK_OK(bthread_start_background(&id, &attr, function, argument));
+    return id;
+}
+
+static void check_at(struct place place)
+{
+    CHECK_EQ(bthread_self_tag(), place.tag);
+    if (place.node != BTHREAD_NODE_ANY)
+        check_on(place.node);
+}
+
+/* A bthread, and a partner in another place that wakes it by one route after another. */
 enum { WAKE_ROUNDS = 12 };
 
 struct pair {
-    int node;
+    struct place home, abroad;
     bthread_t sleeper;
     bthread_sem_t ready, posted;
     bthread_mutex_t mutex;
@@ -75,49 +98,48 @@ static void wait_by_every_route(struct pair *pair, int round)
 {
     CHECK_OK(bthread_mutex_lock(&pair->mutex));
     CHECK_OK(bthread_sem_post(&pair->ready));
-    for (pair->signalled = false; !pair->signalled; check_on(pair->node))
+    for (pair->signalled = false; !pair->signalled; check_at(pair->home))
         CHECK_OK(bthread_cond_wait(&pair->cond, &pair->mutex));
     CHECK_OK(bthread_mutex_unlock(&pair->mutex));
 
-    for (; *pair->butex == round; check_on(pair->node))
+    for (; *pair->butex == round; check_at(pair->home))
         butex_wait(pair->butex, round, NULL);
 
     CHECK_OK(bthread_sem_wait(&pair->posted));
-    check_on(pair->node);
+    check_at(pair->home);
 
     char byte;
     CHECK_EQ(bthread_read(pair->pipe[0], &byte, 1), 1);
-    check_on(pair->node);
+    check_at(pair->home);
 
     CHECK_OK(bthread_sem_post(&pair->ready));
     CHECK_ERRNO(bthread_usleep(UINT64_MAX), EINTR);
-    check_on(pair->node);
+    check_at(pair->home);
 
     CHECK_OK(bthread_usleep(50));
-    check_on(pair->node);
+    check_at(pair->home);
 
     struct timespec soon = deadline_in_us(CLOCK_REALTIME, 50);
     CHECK_EQ(bthread_sem_timedwait(&pair->posted, &soon), ETIMEDOUT);
-    check_on(pair->node);
+    check_at(pair->home);
 
     CHECK_OK(bthread_run_blocking(do_nothing, NULL, NULL));
-    check_on(pair->node);
+    check_at(pair->home);
 
-    int other = pair->node == nodes[0] ? nodes[1] : nodes[0];
-    CHECK_OK(bthread_join(start_on(other, BTHREAD_NODE_BIND, do_nothing, NULL), NULL));
-    check_on(pair->node);
+    CHECK_OK(bthread_join(start_at(pair->abroad, do_nothing, NULL), NULL));
+    check_at(pair->home);
 
     bthread_t child;
     CHECK_OK(bthread_start_urgent(&child, NULL, do_nothing, NULL));
-    check_on(pair->node);
+    check_at(pair->home);
     CHECK_OK(bthread_yield());
-    check_on(pair->node);
+    check_at(pair->home);
 }
 
 static void *be_woken(void *argument)
 {
     struct pair *pair = argument;
-    check_on(pair->node);
+    check_at(pair->home);
     for (int round = 0; round < WAKE_ROUNDS; round++)
         wait_by_every_route(pair, round);
     return NULL;
@@ -152,23 +174,24 @@ static void *wake_by_every_route(void *argument)
     return NULL;
 }
 
-Test(placement, bound_bthreads_resume_at_home_by_every_route)
+/* One of the partners is a plain pthread. */
+static void wake_each_from_the_other(const struct place places[2])
 {
-    start_runtime(2);
     enum { PAIRS = 12 };
     static struct pair pairs[PAIRS];
     bthread_t wakers[PAIRS];
     for (int i = 0; i < PAIRS; i++) {
         struct pair *pair = &pairs[i];
-        pair->node = nodes[i % 2];
+        pair->home = places[i % 2];
+        pair->abroad = places[(i + 1) % 2];
         pair->butex = butex_create();
         *pair->butex = 0;
         CHECK_OK(pipe(pair->pipe));
         CHECK_OK(bthread_sem_init(&pair->ready, 0));
         CHECK_OK(bthread_sem_init(&pair->posted, 0));
-        pair->sleeper = start_on(pair->node, BTHREAD_NODE_BIND, be_woken, pair);
+        pair->sleeper = start_at(pair->home, be_woken, pair);
         if (i > 0)
-            wakers[i] = start_on(nodes[(i + 1) % 2], BTHREAD_NODE_BIND, wake_by_every_route, pair);
+            wakers[i] = start_at(pair->abroad, wake_by_every_route, pair);
     }
     wake_by_every_route(&pairs[0]);
     for (int i = 0; i < PAIRS; i++) {
@@ -176,6 +199,26 @@ Test(placement, bound_bthreads_resume_at_home_by_every_route)
         if (i > 0)
             CHECK_OK(bthread_join(wakers[i], NULL));
     }
+}
+
+Test(placement, bound_bthreads_resume_at_home_by_every_route)
+{
+    start_runtime(2);
+    wake_each_from_the_other((struct place[]){{nodes[0], 0}, {nodes[1], 0}});
+}
+
+Test(placement, tagged_bthreads_resume_in_their_tag_by_every_route)
+{
+    CHECK_OK(bthread_configure("tags", "2"));
+    start_runtime(2);
+    wake_each_from_the_other((struct place[]){{BTHREAD_NODE_ANY, 0}, {BTHREAD_NODE_ANY, 1}});
+}
+
+Test(placement, a_tag_holds_on_a_node_that_another_shares)
+{
+    CHECK_OK(bthread_configure("tags", "2"));
+    start_runtime(2);
+    wake_each_from_the_other((struct place[]){{nodes[1], 0}, {nodes[1], 1}});
 }
 
 static atomic_int runs_abroad;
