@@ -2,7 +2,7 @@
 #ifndef BTU_BASE_SPIN_H
 #define BTU_BASE_SPIN_H
 
-#include "base/compiler.h"
+#include "base/clock.h"
 
 static inline void cpu_relax(void)
 {
@@ -11,6 +11,12 @@ static inline void cpu_relax(void)
 #else
     compiler_barrier();
 #endif
+}
+
+static inline void spin_until(uint64_t monotonic_end)
+{
+    while (monotonic_ns() < monotonic_end)
+        cpu_relax();
 }
 
 /* One step of a wait; `*steps` starts at 0. Long waits give up the CPU, which the other thread may

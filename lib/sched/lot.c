@@ -250,6 +250,7 @@ void btu_lot_sleep(struct worker *worker, bool watch_peers)
 
 void btu_lot_sleep_in_reserve(struct worker *worker)
 {
+    btu_stack_cache_drain(&worker->stack_cache); /* spares are many, and may never run again */
     struct futex_watch words[FUTEX_WATCH_MAX];
     prepare_sleep(worker, words);
     atomic_store(&worker->status, WORKER_IN_RESERVE);

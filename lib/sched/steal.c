@@ -223,7 +223,7 @@ struct task *btu_search(struct worker *worker)
     btu_lot_begin_search(worker);
     bool had_timer_soon =
         load_relaxed(&worker->timers.earliest[CLOCK_MONOTONIC]) < began + SHORT_IDLE;
-    uint64_t spin_until = began + (may_spin(worker, began) ? worker->spin_ns : 0);
+    uint64_t spin_end = began + (may_spin(worker, began) ? worker->spin_ns : 0);
     bool kept_disk_busy = ring_keeps_disk_busy(&worker->ring);
     struct search search = {.thief = worker};
     struct task *task = NULL;
@@ -232,11 +232,10 @@ struct task *btu_search(struct worker *worker)
     for (unsigned looks = 1; !task && !must_leave(worker); looks++) {
         if (look_and_steal(&search, now)) {
             /* The poll below finds the loot. */
-        } else if (now < spin_until || search.undecided || (search.victim && looks < 2)) {
+        } else if (now < spin_end || search.undecided || (search.victim && looks < 2)) {
             if (!search.victim && !offer_cpu(worker, now))
-                spin_until = now;
-            while (monotonic_ns() < now + LOOK_GAP)
-                cpu_relax();
+                spin_end = now;
+            spin_until(now + LOOK_GAP);
         } else {
             btu_lot_sleep(worker, search.peers_are_active);
             search.peers_are_active = false;

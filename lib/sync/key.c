@@ -335,10 +335,10 @@ BTU_API void *bthread_getspecific(bthread_key_t key)
 
 BTU_API void bthread_assign_data(void *data)
 {
-    btu_task_self()->locals.assigned_data = data;
+    this_task()->locals.assigned_data = data;
 }
 
 BTU_API void *bthread_get_assigned_data(void)
 {
-    return btu_task_self()->locals.assigned_data;
+    return this_task()->locals.assigned_data;
 }

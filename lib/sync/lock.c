@@ -135,15 +135,9 @@ static int try_once(const struct contender *contender)
     return EBUSY;
 }
 
-static void spin_for(uint64_t ns)
-{
-    for (uint64_t end = monotonic_ns() + ns; monotonic_ns() < end;)
-        cpu_relax();
-}
-
 void btu_lock_step_aside(void)
 {
-    spin_for(FIRST_RETRY);
+    spin_until(monotonic_ns() + FIRST_RETRY);
 }
 
 static bool is_worth_waiting(struct lock *lock, uint64_t pause)
@@ -179,7 +173,7 @@ static bool take_by_spinning(const struct contender *contender)
             return false;
         if (contender->woken && !contender->shared && pause > POLITE_RETRY)
             return await_turn(contender);
-        spin_for(pause);
+        spin_until(monotonic_ns() + pause);
     }
 }
 
