@@ -18,7 +18,7 @@ enum {
 
 #define FILE_HINTS_LIFETIME (16 * MILLISECOND)
 
-_Static_assert(sizeof(struct descriptor) == CACHE_LINE, "one cache line each");
+_Static_assert(offsetof(struct descriptor, position) == CACHE_LINE, "most calls touch one line");
 
 struct descriptor *_Atomic btu_descriptor_chunks[DESCRIPTOR_CHUNKS];
 static _Atomic unsigned chunks_used;

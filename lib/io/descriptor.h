@@ -12,6 +12,7 @@
 
 #include "base/list.h"
 #include "io/waiter.h"
+#include "sync/lock.h"
 
 enum descriptor_kind {
     KIND_UNKNOWN,
@@ -41,6 +42,8 @@ struct descriptor {
     _Atomic uint64_t file_hints_expiry;
     _Atomic uint64_t suspect_until; /* an inline call has blocked */
     _Atomic uint64_t slow_until;    /* and then another */
+
+    struct lock position; /* held by a read that has no offset */
 } CACHE_ALIGNED;
 
 /* One call's use of one descriptor. */
@@ -101,6 +104,25 @@ static inline void access_end(struct access *access)
 {
     if (access->entered)
         btu_access_leave(access);
+}
+
+/* Returns as btu_access_enter. */
+static inline long access_lock_position(struct access *access)
+{
+    struct lock *position = &access->descriptor->position;
+    if (likely(lock_exclusive_fast(position)))
+        return 0;
+    long error = btu_access_enter(access);
+    if (!error)
+        btu_lock_exclusive(position, WAIT_MUTEX, CLOCK_MONOTONIC, NULL);
+    return error;
+}
+
+static inline void access_unlock_position(struct access *access)
+{
+    struct lock *position = &access->descriptor->position;
+    if (unlikely(!lock_release_fast(position, LOCK_HELD)))
+        btu_lock_release(position);
 }
 
 /* Asks the kernel, and updates the hint. Returns a descriptor_kind or -errno. */

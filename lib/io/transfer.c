@@ -59,6 +59,16 @@ static off_t file_position(int fd)
 
 /* Pipes, terminals and the like */
 
+/* poll does not report the end of a FIFO that has never had a writer, but vmsplice does. It can
+ * store no byte in a constant, so it takes none. On a writable descriptor it would write. */
+static bool lacks_writer(int fd)
+{
+    static const char unwritable = 0;
+    return (btu_status_flags(fd) & (O_ACCMODE | O_NONBLOCK)) == O_RDONLY &&
+           btu_call(&CALL(SYS_vmsplice, {fd}, POINTER((&(struct iovec){(void *)&unwritable, 1})),
+                          {1}, {SPLICE_F_NONBLOCK})) == 0;
+}
+
 static long try_stream(struct stream *stream, const struct step *step)
 {
     long result = btu_call(&step->attempt);
@@ -67,10 +77,10 @@ static long try_stream(struct stream *stream, const struct step *step)
     const struct transfer *transfer = container_of(stream, struct transfer, stream);
     const struct cursor *cursor = &transfer->cursor;
     struct call call = rest_call(transfer, 0);
+    bool is_pipe = load_relaxed(&stream->access->descriptor->kind) == KIND_PIPE;
     /* poll promises a pipe's writer no more room than this. */
     struct iovec piece;
-    if (!reads(transfer) && cursor->total > PIPE_BUF &&
-        load_relaxed(&stream->access->descriptor->kind) == KIND_PIPE &&
+    if (!reads(transfer) && cursor->total > PIPE_BUF && is_pipe &&
         !(btu_status_flags(stream->access->fd) & O_NONBLOCK)) {
         const struct iovec *next = cursor->vector;
         while (!next->iov_len)
@@ -78,7 +88,10 @@ static long try_stream(struct stream *stream, const struct step *step)
         piece = (struct iovec){next->iov_base, min_u64(next->iov_len, PIPE_BUF)};
         call = describe(WRITES, stream->access->fd, &piece, 1, AT_POSITION, transfer->flags);
     }
-    return btu_call_if_ready(stream, &call);
+    result = btu_call_if_ready(stream, &call);
+    bool is_first_wait = result == -EAGAIN && !stream->may_wait;
+    return is_first_wait && is_pipe && reads(transfer) && lacks_writer(stream->access->fd) ? 0
+                                                                                           : result;
 }
 
 static long transfer_stream(struct transfer *transfer)
@@ -192,7 +205,49 @@ static long transfer_at_offset(struct transfer *transfer)
     return likely(is_final(transfer, tried)) ? tried : finish_file(transfer, hints, tried);
 }
 
-/* A try without waiting is safe on anything. Before any more, the kernel must confirm the kind. */
+static long try_at_position(struct transfer *transfer, long kind)
+{
+    return kind == KIND_FILE ? try_file(transfer, access_file_hints(transfer->stream.access))
+                             : try_without_waiting(transfer);
+}
+
+/* A try without waiting is safe on anything. Before any more, the kernel must confirm the kind.
+ * These two return whether *result is the call's. If not, it is the try's. */
+
+static bool begin_write(struct transfer *transfer, long *kind, long *result)
+{
+    struct access *access = transfer->stream.access;
+    btu_stream_publish();
+    *result = try_at_position(transfer, *kind);
+    if (is_final(transfer, *result))
+        return true;
+    /* Of the streams that can make a writer wait, none can seek; and asking that is cheaper. */
+    if (*kind != KIND_FILE || file_position(access->fd) < 0)
+        *kind = btu_access_classify(access);
+    return false;
+}
+
+/* A partly cached range takes several calls, and no other reader may move the position meanwhile.
+ */
+static bool begin_read(struct transfer *transfer, long *kind, long *result)
+{
+    struct access *access = transfer->stream.access;
+    *result = access_lock_position(access);
+    if (unlikely(*result))
+        return true;
+    *result = try_at_position(transfer, *kind);
+    bool is_done = is_final(transfer, *result);
+    if (!is_done) {
+        *kind = btu_access_classify(access);
+        is_done = *kind == KIND_FILE && *result != -EOPNOTSUPP;
+        if (is_done)
+            *result = read_buffered(transfer, *result);
+    }
+    access_unlock_position(access);
+    btu_stream_observe();
+    return is_done;
+}
+
 static OPAQUE long transfer_at_position(struct transfer *transfer)
 {
     struct access *access = transfer->stream.access;
@@ -206,18 +261,10 @@ static OPAQUE long transfer_at_position(struct transfer *transfer)
         kind = btu_access_classify(access);
     }
 
-    if (!reads(transfer))
-        btu_stream_publish();
-    unsigned hints = kind == KIND_FILE ? access_file_hints(access) : 0;
-    long tried = kind == KIND_FILE ? try_file(transfer, hints) : try_without_waiting(transfer);
-    if (reads(transfer))
-        btu_stream_observe();
-    if (is_final(transfer, tried))
+    long tried;
+    if (reads(transfer) ? begin_read(transfer, &kind, &tried)
+                        : begin_write(transfer, &kind, &tried))
         return tried;
-
-    /* Of the streams that can make a writer wait, none can seek; and asking that is cheaper. */
-    if (kind != KIND_FILE || reads(transfer) || file_position(access->fd) < 0)
-        kind = btu_access_classify(access);
     if (kind == KIND_FILE)
         return finish_file(transfer, access_file_hints(access), tried);
     if (tried > 0 && (reads(transfer) || kind < 0))

@@ -46,6 +46,41 @@ Test(load, more_reads_than_the_completion_queue_holds_end_at_once)
     CHECK_EQ(counter("io_inflight"), 0);
 }
 
+enum { RECORD = 1000, RECORDS = 2000 };
+static atomic_bool was_read[RECORDS];
+
+static void *read_records(void *unused)
+{
+    uint16_t record[RECORD / 2];
+    for (ssize_t got; (got = bthread_read(file, record, RECORD)) != 0;) {
+        CHECK_EQ(got, RECORD);
+        CHECK_EQ(record[ARRAY_LENGTH(record) - 1], record[0]);
+        CHECK(!atomic_exchange(&was_read[record[0]], true));
+        finished++;
+    }
+    return unused;
+}
+
+/* Records straddle pages, of which every other is cached. */
+Test(load, readers_that_share_a_position_get_whole_records)
+{
+    use_workers("2");
+    file = pattern_file(0, 0);
+    for (int number = 0; number < RECORDS; number++) {
+        uint16_t record[RECORD / 2];
+        for (size_t i = 0; i < ARRAY_LENGTH(record); i++)
+            record[i] = (uint16_t)number;
+        CHECK_EQ(pwrite(file, record, RECORD, (off_t)number * RECORD), RECORD);
+    }
+    evict(file, 0, 0);
+    CHECK_OK(posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM));
+    for (off_t offset = 0; offset < (off_t)RECORDS * RECORD; offset += (off_t)2 * BLOCK)
+        CHECK_EQ(pread(file, &(char){0}, 1, offset), 1);
+    CHECK_EQ(lseek(file, 0, SEEK_SET), 0);
+    run_bthreads(8, read_records);
+    CHECK_EQ(finished, RECORDS);
+}
+
 static int *sockets, socket_count;
 
 static void *read_own_socket(void *index)

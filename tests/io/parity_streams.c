@@ -444,6 +444,22 @@ static void opening_a_fifo(void)
     CHECK_OK(close(fd) | unlink("fifo"));
 }
 
+static void fifo_without_a_writer(void)
+{
+    CHECK_OK(mkfifo("fifo", 0600));
+    int fd = open("fifo", O_RDONLY | O_NONBLOCK);
+    IO(read, fd, buffer, 100);
+    CHECK_OK(fcntl(fd, F_SETFL, 0));
+    IO(read, fd, buffer, 100);
+
+    struct peer peer;
+    int both = open("fifo", O_RDWR);
+    start_peer(&peer, say_hello, both);
+    IO(read, both, buffer, 100);
+    finish_peer(&peer);
+    CHECK_OK(close(both) | close(fd) | unlink("fifo"));
+}
+
 const struct parity_case stream_cases[] = {
     CASE(waiting_reads),  CASE(large_writes),
     CASE(nonblocking),    CASE(socket_timeouts),
@@ -452,5 +468,6 @@ const struct parity_case stream_cases[] = {
     CASE(connections),    CASE(full_unix_receivers),
     CASE(polling),        CASE(counters_and_terminals),
     CASE(opening_a_fifo), CASE(reset_after_progress),
-    CASE(fast_open),      {NULL, NULL},
+    CASE(fast_open),      CASE(fifo_without_a_writer),
+    {NULL, NULL},
 };
