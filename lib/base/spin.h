@@ -13,7 +13,7 @@ static inline void cpu_relax(void)
 #endif
 }
 
-static inline void spin_until(uint64_t monotonic_end)
+static inline void relax_until(uint64_t monotonic_end)
 {
     while (monotonic_ns() < monotonic_end)
         cpu_relax();

@@ -235,7 +235,7 @@ struct task *btu_search(struct worker *worker)
         } else if (now < spin_end || search.undecided || (search.victim && looks < 2)) {
             if (!search.victim && !offer_cpu(worker, now))
                 spin_end = now;
-            spin_until(now + LOOK_GAP);
+            relax_until(now + LOOK_GAP);
         } else {
             btu_lot_sleep(worker, search.peers_are_active);
             search.peers_are_active = false;

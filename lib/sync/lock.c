@@ -137,7 +137,7 @@ static int try_once(const struct contender *contender)
 
 void btu_lock_step_aside(void)
 {
-    spin_until(monotonic_ns() + FIRST_RETRY);
+    relax_until(monotonic_ns() + FIRST_RETRY);
 }
 
 static bool is_worth_waiting(struct lock *lock, uint64_t pause)
@@ -173,7 +173,7 @@ static bool take_by_spinning(const struct contender *contender)
             return false;
         if (contender->woken && !contender->shared && pause > POLITE_RETRY)
             return await_turn(contender);
-        spin_until(monotonic_ns() + pause);
+        relax_until(monotonic_ns() + pause);
     }
 }
 
