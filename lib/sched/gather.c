@@ -33,7 +33,9 @@ void btu_note_idle_time(struct worker *worker, uint64_t began, uint64_t now, boo
 
 bool btu_pass_to_disk_host(struct worker *worker, struct task *task, uint64_t now)
 {
-    if (load_relaxed(&task->wait_reason) != WAIT_IO || task_reach(task) == REACH_WORKER)
+    /* Loot may come from the host itself, which is then stuck or behind. */
+    if (load_relaxed(&task->wait_reason) != WAIT_IO || task_reach(task) == REACH_WORKER ||
+        worker->loot_count)
         return false;
     struct worker *host = load_acquire(&worker->group->disk_host);
     if (!host || host == worker || !is_disk_host(host, now) ||

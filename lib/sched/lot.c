@@ -187,6 +187,7 @@ void btu_lot_end_search(struct worker *worker)
 
 static void prepare_sleep(struct worker *worker, struct futex_watch words[FUTEX_WATCH_MAX])
 {
+    RACE_POINT();
     btu_timers_prepare_sleep(&worker->timers);
     btu_biased_lock_unbias(&worker->queue.lock);
     btu_lot_set_awake(worker, false);

@@ -1,5 +1,6 @@
 #include "sched/poll.h"
 
+#include "sched/gather.h"
 #include "sched/starved.h"
 
 #define POLL_GAP_SHORT (20 * MICROSECOND)
@@ -80,6 +81,7 @@ struct task *btu_poll(struct worker *worker)
 {
     uint64_t now = monotonic_ns();
     schedule_next_poll(worker, now);
+    stop_keeping_backlog(worker, now);
 
     worker->polling = true;
     btu_timers_expire(&worker->timers, true, now);

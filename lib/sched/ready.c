@@ -1,5 +1,6 @@
 #include "sched/ready.h"
 
+#include "sched/gather.h"
 #include "sched/park.h"
 #include "sched/runtime.h"
 
@@ -109,7 +110,7 @@ BTU_API void bthread_flush(void)
     struct worker *worker = btu_this_worker;
     if (worker) {
         btu_lot_broadcast(worker->group, run_queue_count(&worker->queue, REACH_NODE));
-        store_relaxed(&worker->keeps_backlog_until, 0);
+        stop_keeping_backlog(worker, NEVER);
         store_relaxed(&worker->holds_unflushed, false);
         btu_lot_signal_backlog(worker);
     }
