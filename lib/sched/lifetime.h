@@ -10,7 +10,8 @@
  * A task that ends on the worker that started it skips that CAS, a third of its whole cost. Under
  * the worker's biased lock it loads the state, sees no TASK_HELD, and stores its end, perhaps over
  * a TASK_HELD set meanwhile. So a holder on any other thread synchronizes with the creator's lock
- * after its CAS, and reads the state again. */
+ * after its CAS, and reads the state again. That CAS and the ender's load are sequentially
+ * consistent. */
 #ifndef BTU_SCHED_LIFETIME_H
 #define BTU_SCHED_LIFETIME_H
 
@@ -56,7 +57,7 @@ static ALWAYS_INLINE bool exclude_holders(struct worker *worker, struct task *ta
 {
     if (likely(load_relaxed(&task->creator) == worker->index) &&
         likely(biased_try_enter(&worker->queue.lock))) {
-        if (likely(!(load_acquire(&task->state) & TASK_HELD)))
+        if (likely(!(atomic_load(&task->state) & TASK_HELD)))
             return true;
         biased_leave(&worker->queue.lock);
     }
