@@ -32,7 +32,7 @@ static inline void inbox_take(struct inbox *inbox, struct list *mail)
     while (link) {
         struct list *older = link->next;
         __builtin_prefetch(link->prev, 1);
-        __builtin_prefetch((char *)link->prev + CACHE_LINE, 1);
+        __builtin_prefetch((void *)((uintptr_t)link->prev + CACHE_LINE), 1);
         list_push_front(mail, link);
         link = older;
     }
