@@ -26,37 +26,40 @@ enum {
 
 static struct guard_support support;
 static atomic_long mapping_guards;
+static atomic_bool markers_are_probed; /* not while there is no page to try them on */
 static atomic_bool batches_fail;
 static atomic_bool markers_fail; /* as they do after mlockall */
 
 /* Emulators accept advice that they do not follow, so see whether the page really faults. */
-static bool markers_work(void)
+static void probe_markers(void)
 {
     size_t size = btu_page_size();
     void *page = btu_node_map(size, 0);
-    bool work = page && madvise(page, size, MADV_GUARD_INSTALL) == 0 &&
-                madvise(page, size, MADV_POPULATE_READ) != 0 && errno == EFAULT;
+    if (!page)
+        return;
+    support.markers = !RUNNING_ON_VALGRIND && madvise(page, size, MADV_GUARD_INSTALL) == 0 &&
+                      madvise(page, size, MADV_POPULATE_READ) != 0 && errno == EFAULT;
+    markers_are_probed = true;
     btu_node_unmap(page, size);
-    return work;
 }
 
-static void probe(void)
+static void read_limits(void)
 {
     long long limit = DEFAULT_MAP_LIMIT;
     btu_read_numbers("/proc/sys/vm", "max_map_count", &limit, 1);
     support.map_limit = (long)limit;
-    bool on_valgrind = RUNNING_ON_VALGRIND;
-    if (on_valgrind && limit > VALGRIND_MAP_LIMIT)
+    if (RUNNING_ON_VALGRIND && limit > VALGRIND_MAP_LIMIT)
         limit = VALGRIND_MAP_LIMIT;
     /* Two mappings a guard, and a quarter of the limit left for the rest of the program. */
     support.budget = (long)(limit * 3 / 4 / 2);
-    support.markers = !on_valgrind && markers_work();
 }
 
 const struct guard_support *btu_guard_support(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, probe);
+    pthread_once(&once, read_limits);
+    if (unlikely(!markers_are_probed))
+        probe_markers();
     return &support;
 }
 

@@ -13,7 +13,7 @@ enum guard_kind {
 enum { MAX_STACK_BATCH = 32 };
 
 struct guard_support {
-    bool markers;
+    atomic_bool markers;
     long map_limit; /* vm.max_map_count */
     long budget;    /* how many guards may be mappings */
 };

@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "numa/guard.h"
 #include "numa/memory.h"
 #include "sched/fork.h"
 #include "sched/lifetime.h"
@@ -130,6 +131,7 @@ static int prepare(void)
     if (error)
         return error;
     btu_membarrier_is_available(); /* registering takes milliseconds once there are threads */
+    btu_guard_support(); /* it opens a file, which a worker would do behind the program's back */
     btu_thread_remember_signal_mask();
     btu_overflow_install();
     return btu_monitor_start();

@@ -15,6 +15,13 @@ static struct {
     _Atomic bool has_refused;
 } rations[RESOURCES];
 
+static atomic_size_t mapped;
+
+size_t mapped_bytes(void)
+{
+    return mapped;
+}
+
 void ration(enum resource resource, long grants, long refusals)
 {
     rations[resource].has_refused = false;
@@ -41,6 +48,7 @@ static bool refuses(enum resource resource, int error)
 #define DECLARE_WRAPPED(name) __typeof__(name) __real_##name, __wrap_##name
 
 DECLARE_WRAPPED(mmap);
+DECLARE_WRAPPED(munmap);
 DECLARE_WRAPPED(pthread_create);
 DECLARE_WRAPPED(eventfd);
 DECLARE_WRAPPED(epoll_create1);
@@ -50,7 +58,18 @@ void *__wrap_mmap(void *address, size_t size, int protection, int flags, int fd,
 {
     if (refuses(RESOURCE_MAPPING, ENOMEM))
         return MAP_FAILED;
-    return __real_mmap(address, size, protection, flags, fd, offset);
+    void *memory = __real_mmap(address, size, protection, flags, fd, offset);
+    if (memory != MAP_FAILED && !(flags & MAP_FIXED))
+        mapped += size;
+    return memory;
+}
+
+int __wrap_munmap(void *address, size_t size)
+{
+    int result = __real_munmap(address, size);
+    if (result == 0)
+        mapped -= size;
+    return result;
 }
 
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*function)(void *),

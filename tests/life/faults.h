@@ -3,6 +3,7 @@
 #define TESTS_LIFE_FAULTS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum resource { RESOURCE_MAPPING, RESOURCE_HEAP, RESOURCE_THREAD, RESOURCE_DESCRIPTOR, RESOURCES };
 
@@ -11,5 +12,8 @@ void ration(enum resource resource, long grants, long refusals);
 
 /* Returns whether any request was refused. */
 bool end_rationing(enum resource resource);
+
+/* What the library and the tests have mapped and not unmapped. */
+size_t mapped_bytes(void);
 
 #endif

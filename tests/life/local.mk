@@ -1,7 +1,7 @@
 SUITES += tests/life/suite
 tests_life_suite_LDADD = $(SUITE_LIBS)
 tests_life_suite_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc \
-	-Wl,--wrap=mmap,--wrap=pthread_create,--wrap=eventfd,--wrap=epoll_create1 \
+	-Wl,--wrap=mmap,--wrap=munmap,--wrap=pthread_create,--wrap=eventfd,--wrap=epoll_create1 \
 	-Wl,--wrap=io_uring_queue_init_params
 tests_life_suite_SOURCES = \
 	tests/life/blocked.c \

@@ -10,6 +10,7 @@
 #include <linux/capability.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -31,20 +32,29 @@ struct outage {
     long grants, refusals;
 };
 
-static void live_through(void *argument)
+static void begin_outage(const struct outage *outage)
 {
-    const struct outage *outage = argument;
     static char context[64];
     snprintf(context, sizeof context, "with %ld refusals after %ld grants", outage->refusals,
              outage->grants);
     check_context(context);
-    int descriptors = count_descriptors("");
-
     ration(outage->resource, outage->grants, outage->refusals);
+}
+
+static void end_outage(const struct outage *outage)
+{
+    if (end_rationing(outage->resource))
+        puts("refused");
+}
+
+static void live_through(void *outage)
+{
+    int descriptors = count_descriptors("");
+    begin_outage(outage);
     check_is_shortage(bthread_configure("concurrency", "2"));
     check_is_shortage(use_everything());
     check_is_shortage(bthread_setconcurrency(WORKERS));
-    bool has_refused = end_rationing(outage->resource);
+    end_outage(outage);
 
     CHECK_OK(bthread_setconcurrency(WORKERS));
     CHECK_OK(use_everything());
@@ -55,16 +65,14 @@ static void live_through(void *argument)
 #if BTU_ASAN
     CHECK_OK(__lsan_do_recoverable_leak_check());
 #endif
-    if (has_refused)
-        puts("refused");
 }
 
 /* Until the program no longer makes that many requests. */
-static void refuse_each_request(enum resource resource, long refusals)
+static void refuse_each_request_of(void (*program)(void *), enum resource resource, long refusals)
 {
     struct outage outage = {resource, 0, refusals};
     for (;; outage.grants++) {
-        child_t child = run_in_child(live_through, &outage);
+        child_t child = run_in_child(program, &outage);
         CHECK_CHILD_OK(child);
         if (child.err[0] && !BTU_ASAN) /* its leak check remarks on the parent's threads */
             FAIL("it was not quiet after %ld grants: %s", outage.grants, child.err);
@@ -72,6 +80,11 @@ static void refuse_each_request(enum resource resource, long refusals)
             break;
     }
     CHECK_GT(outage.grants, 0);
+}
+
+static void refuse_each_request(enum resource resource, long refusals)
+{
+    refuse_each_request_of(live_through, resource, refusals);
 }
 
 Test(shortage, each_mapping)
@@ -104,6 +117,46 @@ Test(shortage, each_eventfd)
     CHECK_OK(deny_features("futex2", ENOSYS));
     refuse_each_request(RESOURCE_DESCRIPTOR, 1);
     refuse_each_request(RESOURCE_DESCRIPTOR, LONG_MAX);
+}
+
+/* Maps the same in every run, unlike use_everything. Only one worker ever runs a bthread. */
+static int start_and_grow(void)
+{
+    bthread_t id;
+    int error = bthread_start_background(&id, NULL, do_nothing, NULL);
+    if (!error)
+        CHECK_OK(bthread_join(id, NULL));
+    return error ? error : bthread_setconcurrency(WORKERS);
+}
+
+static size_t usual_mapped_bytes;
+
+static void print_mapped_bytes(void *unused)
+{
+    (void)unused;
+    CHECK_OK(start_and_grow());
+    printf("%zu", mapped_bytes());
+}
+
+static void map_no_more_than_usual(void *outage)
+{
+    begin_outage(outage);
+    int error = start_and_grow();
+    end_outage(outage);
+    check_is_shortage(error);
+    if (error && statistic("started") == 0)
+        CHECK_OK(start_and_grow());
+    CHECK_OK(bthread_setconcurrency(WORKERS));
+    CHECK_LE(mapped_bytes(), usual_mapped_bytes);
+}
+
+Test(shortage, none_leaks_a_mapping)
+{
+    configure("concurrency", "1");
+    configure("max_spares", "0");
+    usual_mapped_bytes = strtoul(run_in_child(print_mapped_bytes, NULL).out, NULL, 10);
+    for (enum resource resource = 0; resource < RESOURCE_DESCRIPTOR; resource++)
+        refuse_each_request_of(map_no_more_than_usual, resource, 1);
 }
 
 static void *wait_in_kernel(void *semaphore)
