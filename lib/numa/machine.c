@@ -14,6 +14,7 @@ enum {
     POLICY_MODE_MASK = 0xff, /* get_mempolicy returns flags above it */
     MAX_DEVICE_STACKING = 8,
     NODE_DIRECTORY_SIZE = 64,
+    OVERCOMMIT_NEVER = 2,
 };
 
 /* A file that cannot be read is empty. */
@@ -138,6 +139,9 @@ void btu_machine_read(struct machine *machine)
     btu_allowed_cpus(&machine->allowed);
     /* /proc/self has no mountinfo once the main thread has exited. */
     machine->cpu_quota = btu_cgroup_cpu_quota("/proc/thread-self");
+    long long overcommit = OVERCOMMIT_NEVER;
+    btu_read_numbers("/proc/sys/vm", "overcommit_memory", &overcommit, 1);
+    machine->overcommits = overcommit != OVERCOMMIT_NEVER;
 
     for (int id = 0; id < MAX_NODE_IDS; id++)
         machine->present[id] = is_present(id);

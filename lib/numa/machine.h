@@ -12,6 +12,7 @@ enum { POLICY_RELATIVE_NODES = 1 << 14 };
 struct machine {
     cpu_set_t allowed;
     double cpu_quota;
+    bool overcommits;
     int16_t node_of_cpu[CPU_SETSIZE];             /* 0 where unknown */
     bool present[MAX_NODE_IDS];                   /* none, on a kernel without NUMA */
     bool has_memory[MAX_NODE_IDS];                /* that this process may use */

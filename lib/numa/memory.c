@@ -19,11 +19,16 @@ size_t btu_page_size(void)
     return (size_t)getpagesize();
 }
 
-static void *map(size_t size, int flags)
+static void *map_at(void *address, size_t size, int flags)
 {
     void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+        mmap(address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void *map(size_t size)
+{
+    return map_at(NULL, size, 0);
 }
 
 /* Preferred, not bound: a full node should spill over rather than wake the OOM killer. Where mbind
@@ -49,7 +54,7 @@ static int id_of(int node_index)
 
 void *btu_node_map(size_t size, int node_index)
 {
-    return place(map(size, 0), size, id_of(node_index));
+    return place(map(size), size, id_of(node_index));
 }
 
 void btu_node_unmap(void *memory, size_t size)
@@ -60,7 +65,7 @@ void btu_node_unmap(void *memory, size_t size)
 
 void *btu_node_map_aligned(size_t size, int node_index)
 {
-    char *wide = map(2 * size, 0);
+    char *wide = map(2 * size);
     if (!wide)
         return NULL;
     /* The higher candidate adjoins the previous such mapping, and the kernel merges the two. */
@@ -71,12 +76,27 @@ void *btu_node_map_aligned(size_t size, int node_index)
     return place(aligned, size, id_of(node_index));
 }
 
-void *btu_node_map_sparse(size_t size, int node_index)
+/* Replaces what is at `address`, unless that is NULL. */
+static void *map_sparse(void *address, size_t size, int node_index)
 {
-    void *memory = map(size, MAP_NORESERVE | MAP_STACK);
+    void *memory = map_at(address, size, MAP_NORESERVE | MAP_STACK | (address ? MAP_FIXED : 0));
     if (memory)
         madvise(memory, size, MADV_NOHUGEPAGE); /* MAP_STACK implies it only from Linux 6.7 */
     return place(memory, size, id_of(node_index));
+}
+
+void *btu_node_map_sparse(size_t size, int node_index)
+{
+    return map_sparse(NULL, size, node_index);
+}
+
+/* Without overcommit, a replacement can be refused after the old mapping has gone, leaving a hole.
+ */
+bool btu_node_drop_page_tables(void *memory, size_t size, int node_index)
+{
+    size_t table_span = btu_page_size() / sizeof(void *) * btu_page_size();
+    return size >= 2 * table_span && btu_topology()->overcommits &&
+           map_sparse(memory, size, node_index);
 }
 
 BTU_API void *bthread_numa_alloc(size_t size, int node)
@@ -87,7 +107,7 @@ BTU_API void *bthread_numa_alloc(size_t size, int node)
         errno = EINVAL;
         return NULL;
     }
-    return place(map(size, 0), size, node);
+    return place(map(size), size, node);
 }
 
 BTU_API void bthread_numa_free(void *memory, size_t size)

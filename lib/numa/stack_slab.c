@@ -36,6 +36,11 @@ struct stack_slab {
     struct slot slots[];
 };
 
+/* Neighbouring slots. */
+struct run {
+    uint32_t first, end;
+};
+
 /* Slots of one slab, in use by the caller. */
 struct claim {
     struct stack_slab *slab;
@@ -76,13 +81,21 @@ static struct stack_slab *create_slab(const struct stack_arena *arena, size_t sl
     return NULL;
 }
 
-static void destroy_slab(struct stack_slab *slab)
+/* For slots whose mapping has gone. */
+static void forget_guards(struct stack_slab *slab, struct run run)
 {
     size_t mapping_guards = 0;
-    for (uint32_t slot = 0; slot < slab->slot_count; slot++)
+    for (uint32_t slot = run.first; slot < run.end; slot++) {
         mapping_guards += slab->slots[slot].guard == GUARD_MAPPING;
-    btu_node_unmap(slab->start, slab->slot_count * slab->stride);
+        slab->slots[slot].guard = GUARD_NONE;
+    }
     btu_guards_refund(mapping_guards);
+}
+
+static void destroy_slab(struct stack_slab *slab)
+{
+    btu_node_unmap(slab->start, slab->slot_count * slab->stride);
+    forget_guards(slab, (struct run){0, slab->slot_count});
     free(slab);
 }
 
@@ -232,17 +245,33 @@ void btu_arena_retire(struct stack_arena *arena, struct stack *chain)
     }
 }
 
-/* Claims a run of vacant slots that begins at the slab's first dirty one; returns its end. */
-static uint32_t claim_dirty_run(struct stack_arena *arena, struct stack_slab *slab, uint32_t *first)
+/* Claims a run of vacant slots that begins at the slab's first dirty one. */
+static struct run claim_dirty_run(struct stack_arena *arena, struct stack_slab *slab)
 {
-    uint32_t end = 0;
-    while (slab->slots[end].state != SLOT_DIRTY)
-        end++;
-    *first = end;
+    uint32_t first = 0;
+    while (slab->slots[first].state != SLOT_DIRTY)
+        first++;
+    uint32_t end = first;
     size_t longest = min_u64(MAX_CLEAN_SLOTS, 1 + MAX_CLEAN_BYTES / slab->stride);
-    while (slab->dirty_count > 0 && slab->slots[end].state != SLOT_IN_USE && end - *first < longest)
+    while (slab->dirty_count > 0 && slab->slots[end].state != SLOT_IN_USE && end - first < longest)
         occupy(arena, slab, end++);
-    return end;
+    return (struct run){first, end};
+}
+
+static struct run claim_clean_neighbours(struct stack_arena *arena, struct stack_slab *slab,
+                                         struct run run)
+{
+    while (run.first > 0 && slab->slots[run.first - 1].state == SLOT_CLEAN)
+        occupy(arena, slab, --run.first);
+    while (run.end < slab->slot_count && slab->slots[run.end].state == SLOT_CLEAN)
+        occupy(arena, slab, run.end++);
+    return run;
+}
+
+/* Whether a claimed run is all that lies between stacks that keep the slab mapped. */
+static bool is_gap(const struct stack_slab *slab, struct run run)
+{
+    return run.end < slab->slot_count ? slab->slots[run.end].state == SLOT_IN_USE : run.first > 0;
 }
 
 bool btu_arena_clean(struct stack_arena *arena)
@@ -253,15 +282,22 @@ bool btu_arena_clean(struct stack_arena *arena)
         return false;
     }
     struct stack_slab *slab = container_of(arena->dirty.next, struct stack_slab, dirty_link);
-    uint32_t first;
-    uint32_t end = claim_dirty_run(arena, slab, &first);
+    struct run dirty = claim_dirty_run(arena, slab);
+    struct run run = claim_clean_neighbours(arena, slab, dirty);
+    bool has_gap = is_gap(slab, run);
     spin_unlock(&arena->lock);
 
-    /* Guards of both kinds survive this. */
-    madvise(slot_start(slab, first), (end - first) * slab->stride, MADV_DONTNEED);
+    /* Guards survive this, and so do page tables, which would let one stack keep hundreds of KiB.
+     */
+    bool is_freed = madvise(slot_start(slab, dirty.first), (dirty.end - dirty.first) * slab->stride,
+                            MADV_DONTNEED) == 0;
+    if (is_freed && has_gap &&
+        btu_node_drop_page_tables(slot_start(slab, run.first), (run.end - run.first) * slab->stride,
+                                  arena->node))
+        forget_guards(slab, run);
 
     spin_lock(&arena->lock);
-    for (uint32_t slot = first; slot < end; slot++)
+    for (uint32_t slot = run.first; slot < run.end; slot++)
         vacate(arena, slab, slot, SLOT_CLEAN);
     bool unused = slab->vacant_count == slab->slot_count && slab->dirty_count == 0;
     if (unused) {

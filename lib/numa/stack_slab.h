@@ -31,8 +31,8 @@ struct stack *btu_arena_take(struct stack_arena *arena, uint32_t wanted);
 /* Makes the slots of a chain of stacks dirty. */
 void btu_arena_retire(struct stack_arena *arena, struct stack *chain);
 
-/* Frees the pages of some dirty slots, and unmaps their slab if it is then all clean. False if no
- * slot was dirty. */
+/* Frees the pages of some dirty slots, and the page tables of a gap that is then clean, or the slab
+ * if all of it is. False if no slot was dirty. */
 bool btu_arena_clean(struct stack_arena *arena);
 
 #endif

@@ -121,6 +121,7 @@ void btu_topology_build(struct topology *topology, const struct machine *machine
         topology->memory_of_id[id] = NO_NODE;
         present += machine->present[id];
     }
+    topology->overcommits = machine->overcommits;
     /* With one source there is nothing to choose, and a preference would spill out of a membind. */
     topology->binds_memory = present > 1 && btu_machine_memory_nodes(machine) != 1;
 

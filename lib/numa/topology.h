@@ -27,6 +27,7 @@ struct topology {
     double cpu_quota;  /* the cgroups' limit, in CPUs; 0: none */
     bool simulated;    /* by the TOPOLOGY setting */
     bool binds_memory; /* several nodes may supply memory, so mbind is worth calling */
+    bool overcommits;  /* vm.overcommit_memory is known not to be strict */
     cpu_set_t allowed;
     struct topology_node nodes[MAX_NODES];
     uint8_t index_of_cpu[CPU_SETSIZE];

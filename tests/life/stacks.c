@@ -8,7 +8,8 @@
 
 TestSuite(stacks, .timeout = 240);
 
-enum { USUAL_BURST = 200000 };
+/* Eight slabs of task records, and the stacks that two workers and their node keep at hand. */
+enum { RESERVES_KIB = 4096 };
 
 /* The sanitizers keep much more for each bthread than the library does, and for longer. */
 static int burst_size(void)
@@ -16,7 +17,7 @@ static int burst_size(void)
     const char *wanted = getenv("BTHREAD_TEST_BURST");
     if (wanted)
         return (int)strtol(wanted, NULL, 10);
-    return IS_SANITIZED ? 1000 : USUAL_BURST;
+    return IS_SANITIZED ? 1000 : 200000;
 }
 
 static long memory_kib(void)
@@ -24,23 +25,22 @@ static long memory_kib(void)
     return process_status("VmRSS:") + process_status("VmPTE:");
 }
 
-Test(stacks, a_burst_parks_and_gives_its_memory_back)
+/* Every `survivor_period`th bthread of the burst stays parked, if that is not 0. */
+static void check_burst_gives_back(int count, int survivor_period, double share_kept)
 {
     configure("concurrency", "2");
     run(NULL, do_nothing, NULL);
-    static struct gate gate;
-    const int count = burst_size();
+    static struct gate gate, later;
     const long before = memory_kib();
-    for (int i = 0; i < count; i++)
-        start(NULL, wait_at_gate, &gate);
-    WAIT_UNTIL(gate.arrived == count);
+    for (int i = 1; i <= count; i++)
+        start(NULL, wait_at_gate, survivor_period && i % survivor_period == 0 ? &later : &gate);
+    WAIT_UNTIL(gate.arrived + later.arrived == count);
     const long peak = memory_kib();
     CHECK_GE(peak - before, 4L * count);
 
-    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)count));
-    WAIT_UNTIL(statistic("live") == 0);
-    /* The reserves that stay do not shrink with the burst: 1% of the usual one, or of a larger. */
-    const long allowed = (peak - before) / 100 * (count < USUAL_BURST ? USUAL_BURST / count : 1);
+    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)gate.arrived));
+    WAIT_UNTIL(statistic("live") == (uint64_t)later.arrived);
+    const long allowed = RESERVES_KIB + (long)((double)(peak - before) * share_kept);
     for (int64_t began = now_ns();
          !IS_SANITIZED && elapsed_us(began) < patience_us() && memory_kib() - before >= allowed;)
         nap_us(1000);
@@ -49,6 +49,17 @@ Test(stacks, a_burst_parks_and_gives_its_memory_back)
     cr_log_info("%d bthreads: %ld KiB before, %ld at the peak, %ld after", count, before, peak,
                 memory_kib());
     CHECK_OK(use_everything());
+}
+
+Test(stacks, a_burst_parks_and_gives_its_memory_back)
+{
+    check_burst_gives_back(burst_size(), 0, 0.0025);
+}
+
+/* They keep every slab in use. The task records, 4% of the peak, can only go by whole slabs. */
+Test(stacks, scattered_survivors_of_a_burst_keep_little)
+{
+    check_burst_gives_back(burst_size() / 10, 200, 0.06);
 }
 
 static _Atomic int beats;

@@ -8,6 +8,7 @@
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -218,6 +219,47 @@ Test(stack, guards_float_past_the_budget_and_it_comes_back, .disabled = BTU_TSAN
     btu_stack_cache_drain(&cache);
     trim_fully();
     CHECK(!stack_get(&cache, NORMAL)->floating_guard);
+}
+
+static long count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    long lines = 0;
+    for (int byte; (byte = fgetc(maps)) != EOF;)
+        lines += byte == '\n';
+    fclose(maps);
+    return lines;
+}
+
+static void trim_around_survivors(void)
+{
+    enum { COUNT = 1000, PERIOD = 50 };
+    get_many(NORMAL, COUNT);
+    long mappings = count_mappings();
+    for (size_t i = 0; i < COUNT; i++) {
+        *mark_of(stacks[i]) = i;
+        if (i % PERIOD)
+            stack_put(&cache, stacks[i]);
+    }
+    trim_fully();
+    if (!BTU_TSAN) /* it maps its shadow anew */
+        CHECK_LE(count_mappings(), mappings);
+    for (size_t i = 0; i < COUNT; i += PERIOD)
+        CHECK(*mark_of(stacks[i]) == i && is_guarded(stacks[i]));
+    get_many(NORMAL, COUNT);
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK(is_guarded(stacks[i]));
+}
+
+Test(stack, gaps_between_survivors_cost_no_mapping_and_get_guards_again)
+{
+    trim_around_survivors();
+}
+
+Test(stack, gaps_get_guards_again_without_markers)
+{
+    ((struct guard_support *)btu_guard_support())->markers = false;
+    trim_around_survivors();
 }
 
 Test(stack, locked_memory_still_gets_guards, .disabled = BTU_ASAN || BTU_TSAN)
