@@ -20,7 +20,7 @@ struct callback {
     void *argument;
 };
 
-static struct pool records = POOL_INIT_TRIMMED(sizeof(struct callback), sizeof(uint64_t));
+struct pool btu_callback_pool = POOL_INIT_TRIMMED(sizeof(struct callback), sizeof(uint64_t));
 
 static struct spinlock lock;
 static struct list due = LIST_INITIALIZER(due);
@@ -72,7 +72,7 @@ static void *run_callbacks(void *unused)
         struct callback *callback = wait_for_due(btu_task_self());
         callback->function(callback->argument);
         set_phase(callback, 0);
-        btu_pool_free(&records, callback);
+        btu_pool_free(&btu_callback_pool, callback);
     }
     return unused;
 }
@@ -113,8 +113,8 @@ BTU_API int bthread_timer_add(bthread_timer_t *id, struct timespec time, void (*
     if (unlikely(error))
         return error;
     struct worker *worker = btu_this_worker;
-    struct callback *callback =
-        likely(worker) ? pool_get(&records, &worker->timer_cache) : btu_pool_alloc(&records);
+    struct callback *callback = likely(worker) ? pool_get(&btu_callback_pool, &worker->timer_cache)
+                                               : btu_pool_alloc(&btu_callback_pool);
     if (unlikely(!callback))
         return ENOMEM;
 
@@ -123,7 +123,7 @@ BTU_API int bthread_timer_add(bthread_timer_t *id, struct timespec time, void (*
     callback->timer.expire = become_due;
     uint64_t version = next_version(load_relaxed(&callback->state));
     store_release(&callback->state, version | PHASE_PENDING);
-    *id = version | pool_slot(&records, callback);
+    *id = version | pool_slot(&btu_callback_pool, callback);
     if (likely(worker)) {
         timers_add(&worker->timers, true, &callback->timer, deadline);
     } else {
@@ -169,7 +169,7 @@ static SLOW_PATH int cancel_due(struct callback *callback, uint64_t id)
 
 BTU_API int bthread_timer_del(bthread_timer_t id)
 {
-    struct callback *callback = pool_at(&records, (uint32_t)id);
+    struct callback *callback = pool_at(&btu_callback_pool, (uint32_t)id);
     if (unlikely(!callback || !state_has(load_acquire(&callback->state), id, UINT32_MAX)))
         return EINVAL;
     struct worker *worker = btu_this_worker;
@@ -177,9 +177,9 @@ BTU_API int bthread_timer_del(bthread_timer_t id)
     if (unlikely(result != 0))
         return result;
     if (likely(worker))
-        pool_put(&records, &worker->timer_cache, callback);
+        pool_put(&btu_callback_pool, &worker->timer_cache, callback);
     else
-        btu_pool_free(&records, callback);
+        btu_pool_free(&btu_callback_pool, callback);
     return 0;
 }
 

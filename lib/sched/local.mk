@@ -1,6 +1,8 @@
 LIBRARY_FILES += \
 	lib/sched/attr.c \
 	lib/sched/attr.h \
+	lib/sched/caches.c \
+	lib/sched/caches.h \
 	lib/sched/callbacks.c \
 	lib/sched/callbacks.h \
 	lib/sched/concurrency.c \

@@ -202,7 +202,7 @@ static void sleep_unless_needed(struct worker *worker, const struct futex_watch 
                                 uint64_t until)
 {
     if (inbox_has_mail(&worker->inbox) || run_queue_count(&worker->queue, REACH_WORKER) ||
-        runtime_is_stopped())
+        atomic_load(&worker->must_empty_caches) || runtime_is_stopped())
         return;
     if (atomic_load(&btu_runtime.starved_count))
         until = min_u64(until, monotonic_ns() + STACK_RETRY);

@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "base/thread.h"
 #include "numa/trim.h"
+#include "sched/caches.h"
 #include "sched/lot.h"
 #include "sched/rescue.h"
 
@@ -98,8 +99,11 @@ static void *watch(void *unused)
         uint64_t now = monotonic_ns();
         btu_rescue_tick(now, now - last);
         watch_wall_clock();
-        if (now >= trim_at && !btu_memory_trim())
+        if (now >= trim_at && !btu_memory_trim()) {
             trim_at = now + TRIM_PERIOD;
+            if (btu_memory_has_surplus())
+                btu_request_empty_caches();
+        }
         last = now;
         if (now < trim_at && all_are_parked(now - IDLE_TICKS * TICK)) {
             sleep_until_needed();

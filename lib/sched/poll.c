@@ -1,5 +1,6 @@
 #include "sched/poll.h"
 
+#include "sched/caches.h"
 #include "sched/gather.h"
 #include "sched/starved.h"
 
@@ -91,6 +92,8 @@ struct task *btu_poll(struct worker *worker)
     if (!(worker->route & ROUTE_OFF_DUTY))
         for (int reach = 0; reach < REACH_WORKER; reach++)
             take_mail(worker, &worker->group->inboxes[reach]);
+    if (unlikely(load_relaxed(&worker->must_empty_caches)))
+        btu_empty_caches(worker);
     if (unlikely(load_relaxed(&btu_runtime.starved_count)))
         btu_retry_starved(worker);
     worker->polling = false;

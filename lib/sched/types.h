@@ -43,8 +43,9 @@ struct exception_state {
 struct worker_watch {
     uint64_t switches;
     uint64_t cpu_ns, cpu_read_at;
-    unsigned stalled_ticks;  /* in a row, without a switch */
-    unsigned unheeded_ticks; /* in a row, with tasks that nobody looks for */
+    uint64_t activity_when_emptied; /* see caches.h */
+    unsigned stalled_ticks;         /* in a row, without a switch */
+    unsigned unheeded_ticks;        /* in a row, with tasks that nobody looks for */
     bool is_overdue, is_off_cpu;
 };
 
@@ -87,6 +88,7 @@ struct worker {
     _Atomic uint32_t wake_word;
     _Atomic uint8_t status;
     _Atomic bool on_duty;
+    _Atomic bool must_empty_caches;
     struct list lot_link;
 
     CACHE_ALIGNED struct worker_watch watch;
@@ -157,7 +159,7 @@ struct runtime {
 };
 
 extern BTU_HIDDEN struct runtime btu_runtime;
-extern BTU_HIDDEN struct pool btu_task_pool;
+extern BTU_HIDDEN struct pool btu_task_pool, btu_callback_pool;
 
 /* NULL on other threads. Read it only in an OPAQUE function, before any switch. */
 extern BTU_HIDDEN _Thread_local struct worker *btu_this_worker;

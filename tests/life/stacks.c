@@ -25,21 +25,31 @@ static long memory_kib(void)
     return process_status("VmRSS:") + process_status("VmPTE:");
 }
 
-/* Every `survivor_period`th bthread of the burst stays parked, if that is not 0. */
-static void check_burst_gives_back(int count, int survivor_period, double share_kept)
+static int count_arrived(const struct gate *gates, size_t count)
+{
+    int arrived = 0;
+    for (size_t i = 0; i < count; i++)
+        arrived += gates[i].arrived;
+    return arrived;
+}
+
+/* The bthreads end in a random order, but for the survivors, which stay parked. */
+static void check_burst_gives_back(int count, uint32_t survivors_in_1000, double share_kept)
 {
     configure("concurrency", "2");
     run(NULL, do_nothing, NULL);
-    static struct gate gate, later;
+    static struct gate gates[1000];
+    rng_t rng = rng_stream(0);
     const long before = memory_kib();
-    for (int i = 1; i <= count; i++)
-        start(NULL, wait_at_gate, survivor_period && i % survivor_period == 0 ? &later : &gate);
-    WAIT_UNTIL(gate.arrived + later.arrived == count);
+    for (int i = 0; i < count; i++)
+        start(NULL, wait_at_gate, &gates[rng_below(&rng, ARRAY_LENGTH(gates))]);
+    WAIT_UNTIL(count_arrived(gates, ARRAY_LENGTH(gates)) == count);
     const long peak = memory_kib();
     CHECK_GE(peak - before, 4L * count);
 
-    CHECK_OK(bthread_sem_post_n(&gate.passes, (size_t)gate.arrived));
-    WAIT_UNTIL(statistic("live") == (uint64_t)later.arrived);
+    for (size_t i = survivors_in_1000; i < ARRAY_LENGTH(gates); i++)
+        CHECK_OK(bthread_sem_post_n(&gates[i].passes, (size_t)gates[i].arrived));
+    WAIT_UNTIL(statistic("live") == (uint64_t)count_arrived(gates, survivors_in_1000));
     const long allowed = RESERVES_KIB + (long)((double)(peak - before) * share_kept);
     for (int64_t began = now_ns();
          !IS_SANITIZED && elapsed_us(began) < patience_us() && memory_kib() - before >= allowed;)
@@ -59,7 +69,7 @@ Test(stacks, a_burst_parks_and_gives_its_memory_back)
 /* They keep every slab in use. The task records, 4% of the peak, can only go by whole slabs. */
 Test(stacks, scattered_survivors_of_a_burst_keep_little)
 {
-    check_burst_gives_back(burst_size() / 10, 200, 0.06);
+    check_burst_gives_back(burst_size() / 10, 5, 0.06);
 }
 
 static _Atomic int beats;
