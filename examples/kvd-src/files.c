@@ -116,7 +116,9 @@ uint32_t files_open(const struct store_options *options, uint32_t default_shards
     if ((bthread_mkdir(dir_path, 0700) != 0 && errno != EEXIST) ||
         (dir_fd = bthread_open(dir_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         fatal("%s: %m", dir_path);
-    if (flock(dir_fd, LOCK_EX | LOCK_NB) != 0)
+    /* Not dir_fd: a sync in flight would keep it, and so the lock, for a moment after a kill. */
+    int lock_fd = bthread_openat(dir_fd, ".", O_RDONLY | O_CLOEXEC);
+    if (lock_fd < 0 || flock(lock_fd, LOCK_EX | LOCK_NB) != 0)
         fatal("%s: %s", dir_path, errno == EWOULDBLOCK ? "in use by another kvd" : strerror(errno));
 
     int fd = bthread_openat(dir_fd, "manifest", O_RDONLY | O_CLOEXEC);

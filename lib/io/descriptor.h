@@ -43,7 +43,7 @@ struct descriptor {
     _Atomic uint64_t suspect_until; /* an inline call has blocked */
     _Atomic uint64_t slow_until;    /* and then another */
 
-    struct lock position; /* held by a read that has no offset */
+    struct lock position; /* of calls without an offset: a read holds it alone, writes share it */
 } CACHE_ALIGNED;
 
 /* One call's use of one descriptor. */
@@ -107,21 +107,22 @@ static inline void access_end(struct access *access)
 }
 
 /* Returns as btu_access_enter. */
-static inline long access_lock_position(struct access *access)
+static inline long access_lock_position(struct access *access, bool shared)
 {
     struct lock *position = &access->descriptor->position;
-    if (likely(lock_exclusive_fast(position)))
+    if (likely(shared ? lock_shared_fast(position) : lock_exclusive_fast(position)))
         return 0;
     long error = btu_access_enter(access);
-    if (!error)
-        btu_lock_exclusive(position, WAIT_MUTEX, CLOCK_MONOTONIC, NULL);
-    return error;
+    if (error)
+        return error;
+    return shared ? -btu_lock_shared(position, CLOCK_MONOTONIC, NULL)
+                  : -btu_lock_exclusive(position, WAIT_MUTEX, CLOCK_MONOTONIC, NULL);
 }
 
-static inline void access_unlock_position(struct access *access)
+static inline void access_unlock_position(struct access *access, bool shared)
 {
     struct lock *position = &access->descriptor->position;
-    if (unlikely(!lock_release_fast(position, LOCK_HELD)))
+    if (unlikely(!lock_release_fast(position, shared ? WAITQ_COUNT_ONE : LOCK_HELD)))
         btu_lock_release(position);
 }
 

@@ -40,6 +40,8 @@ static long enter_all(struct poll_set *set)
             result = btu_access_enter(access);
         if (result != 0)
             return result;
+        if (btu_io_waiter_ring(&set->waiter) && btu_is_listener(access->fd))
+            set->waiter.avoids_ring = true;
         set->watches[set->watch_count++].request.call =
             CALL(CALL_READINESS, {access->fd}, {set->fds[i].events & POLLABLE});
     }

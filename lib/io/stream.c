@@ -50,6 +50,11 @@ long btu_socket_option(int fd, int option)
     return result < 0 ? result : value;
 }
 
+bool btu_is_listener(int fd)
+{
+    return btu_socket_option(fd, SO_ACCEPTCONN) == 1;
+}
+
 void btu_stream_allow_waiting(struct stream *stream)
 {
     struct timeval timeout = {0, 0}; /* stays so unless it is a socket */
@@ -63,7 +68,8 @@ void btu_stream_allow_waiting(struct stream *stream)
     stream->may_wait = true;
 }
 
-long btu_call_if_ready(struct stream *stream, const struct call *call)
+long btu_call_if_ready(struct stream *stream, const struct call *call,
+                       long (*make)(const struct call *))
 {
     struct access *access = stream->access;
     if (!stream->may_wait) {
@@ -75,7 +81,7 @@ long btu_call_if_ready(struct stream *stream, const struct call *call)
     if (atomic_exchange(in_turn, true))
         return -EAGAIN;
     struct pollfd watched = {.fd = access->fd, .events = stream_events(stream)};
-    long result = btu_poll_now(&watched, 1) > 0 ? btu_call(call) : -EAGAIN;
+    long result = btu_poll_now(&watched, 1) > 0 ? make(call) : -EAGAIN;
     store_release(in_turn, false);
     return result;
 }

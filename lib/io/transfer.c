@@ -88,7 +88,7 @@ static long try_stream(struct stream *stream, const struct step *step)
         piece = (struct iovec){next->iov_base, min_u64(next->iov_len, PIPE_BUF)};
         call = describe(WRITES, stream->access->fd, &piece, 1, AT_POSITION, transfer->flags);
     }
-    result = btu_call_if_ready(stream, &call);
+    result = btu_call_if_ready(stream, &call, btu_call);
     bool is_first_wait = result == -EAGAIN && !stream->may_wait;
     return is_first_wait && is_pipe && reads(transfer) && lacks_writer(stream->access->fd) ? 0
                                                                                            : result;
@@ -224,15 +224,22 @@ static bool begin_write(struct transfer *transfer, long *kind, long *result)
     /* Of the streams that can make a writer wait, none can seek; and asking that is cheaper. */
     if (*kind != KIND_FILE || file_position(access->fd) < 0)
         *kind = btu_access_classify(access);
-    return false;
+    if (*kind != KIND_FILE)
+        return false;
+    long tried = *result;
+    *result = access_lock_position(access, true);
+    if (likely(*result == 0)) {
+        *result = finish_file(transfer, access_file_hints(access), tried);
+        access_unlock_position(access, true);
+    }
+    return true;
 }
 
-/* A partly cached range takes several calls, and no other reader may move the position meanwhile.
- */
+/* A partly cached range takes several calls, and nothing else may move the position meanwhile. */
 static bool begin_read(struct transfer *transfer, long *kind, long *result)
 {
     struct access *access = transfer->stream.access;
-    *result = access_lock_position(access);
+    *result = access_lock_position(access, false);
     if (unlikely(*result))
         return true;
     *result = try_at_position(transfer, *kind);
@@ -243,7 +250,7 @@ static bool begin_read(struct transfer *transfer, long *kind, long *result)
         if (is_done)
             *result = read_buffered(transfer, *result);
     }
-    access_unlock_position(access);
+    access_unlock_position(access, false);
     btu_stream_observe();
     return is_done;
 }

@@ -81,6 +81,35 @@ Test(load, readers_that_share_a_position_get_whole_records)
     CHECK_EQ(finished, RECORDS);
 }
 
+enum { LONG_READ = 16 * BLOCK };
+
+static void *write_marks(void *unused)
+{
+    static const char marks[BLOCK];
+    CHECK_EQ(bthread_write(file, marks, BLOCK), BLOCK);
+    return unused;
+}
+
+static void read_beside_a_writer(void)
+{
+    static char range[LONG_READ];
+    bthread_t writer = spawn(write_marks, NULL); /* runs once the read has parked */
+    CHECK_EQ(bthread_read(file, range, LONG_READ), LONG_READ);
+    join(writer);
+    CHECK(has_pattern(range, LONG_READ, 0) || has_pattern(range, LONG_READ, BLOCK));
+}
+
+Test(load, a_write_at_the_position_does_not_split_a_read)
+{
+    use_workers("1");
+    file = pattern_file(2 * LONG_READ, 0);
+    evict(file, 0, 0);
+    CHECK_OK(posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM));
+    CHECK_EQ(pread(file, &(char){0}, 1, 0), 1);
+    CHECK_EQ(lseek(file, 0, SEEK_SET), 0);
+    run_bthread(read_beside_a_writer);
+}
+
 static int *sockets, socket_count;
 
 static void *read_own_socket(void *index)

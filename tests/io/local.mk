@@ -9,6 +9,7 @@ tests_io_suite_SOURCES = \
 	tests/io/fixture.c \
 	tests/io/fixture.h \
 	tests/io/helpers.c \
+	tests/io/listeners.c \
 	tests/io/load.c \
 	tests/io/parity.c \
 	tests/io/parity.h \
