@@ -10,6 +10,7 @@
 #include "sched/worker.h"
 
 #include <bthread/unstable.h>
+#include <stdlib.h>
 
 enum phase { PHASE_PENDING = 1 << 0, PHASE_DUE = 1 << 1, PHASE_RUNNING = 1 << 2 };
 
@@ -67,13 +68,13 @@ static void *run_callbacks(void *unused)
     btu_topology_unpin();
     pthread_setname_np(pthread_self(), "bthread-timers");
     btu_call_start_function();
-    /* A callback that forks leaves this thread in a child that has forgotten it. */
     for (const uint64_t own = generation; own == generation;) {
         struct callback *callback = wait_for_due(btu_task_self());
         callback->function(callback->argument);
         set_phase(callback, 0);
         btu_pool_free(&btu_callback_pool, callback);
     }
+    exit(0); /* the callback has forked, and this is the child */
     return unused;
 }
 

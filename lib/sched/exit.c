@@ -2,6 +2,7 @@
 #include "sched/switch.h"
 
 #include <bthread/bthread.h>
+#include <stdlib.h>
 
 static _Thread_local struct _Unwind_Exception stackless_exception;
 
@@ -10,11 +11,16 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *record, void (*routin
                            void *arg);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *record, int execute);
 
+static bool ends_as_pthread(const struct task *self)
+{
+    return self->kind == TASK_PLAIN_PTHREAD && !(self->care & CARE_FORKED);
+}
+
 BTU_API void bthread_cleanup_register(struct _pthread_cleanup_buffer *record,
                                       void (*routine)(void *), void *arg)
 {
     struct task *self = btu_task_self();
-    if (self->kind == TASK_PLAIN_PTHREAD) {
+    if (ends_as_pthread(self)) {
         _pthread_cleanup_push(record, routine, arg);
         return;
     }
@@ -26,7 +32,7 @@ BTU_API void bthread_cleanup_register(struct _pthread_cleanup_buffer *record,
 BTU_API void bthread_cleanup_unregister(struct _pthread_cleanup_buffer *record, int execute)
 {
     struct task *self = btu_task_self();
-    if (self->kind == TASK_PLAIN_PTHREAD) {
+    if (ends_as_pthread(self)) {
         _pthread_cleanup_pop(record, execute);
         return;
     }
@@ -44,6 +50,8 @@ static void run_cleanups_below(struct task *self, uintptr_t stack_address)
 static _Noreturn void finish_exit(struct task *self, void *result)
 {
     run_cleanups_below(self, UINTPTR_MAX);
+    if (self->care & CARE_FORKED)
+        exit(0); /* as when it returns */
     btu_end_current_task(self, result);
 }
 
@@ -69,7 +77,7 @@ static void on_caught(_Unwind_Reason_Code reason, struct _Unwind_Exception *exce
 BTU_API void bthread_exit(void *result)
 {
     struct task *self = btu_task_self();
-    if (self->kind == TASK_PLAIN_PTHREAD)
+    if (ends_as_pthread(self))
         pthread_exit(result);
     struct _Unwind_Exception *exception =
         self->stack ? stack_usable_top(self->stack) : &stackless_exception;

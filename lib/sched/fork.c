@@ -29,8 +29,11 @@ static OPAQUE void leave_worker(void)
         return;
     struct task *forker = btu_task_self();
     btu_this_worker = NULL;
+    struct task *thread = btu_task_self();
     forker->care |= CARE_FORKED;
-    btu_task_self()->locals = forker->locals;
+    thread->care |= CARE_FORKED;
+    thread->cleanups = forker->cleanups;
+    thread->locals = forker->locals;
     forker->locals.keytable = NULL;
     btu_topology_unpin();
 }

@@ -12,6 +12,8 @@ enum {
 };
 
 static size_t signal_frame_size;
+/* Unlike btu_this_worker, it outlasts a fork, whose child goes on with the bthread's stack. */
+static _Thread_local const struct worker *own_worker;
 
 static void report(const struct task *task, size_t stack_size)
 {
@@ -73,9 +75,8 @@ static void report_if_overflow(const struct worker *worker, const siginfo_t *inf
  * the program installed later may be the caller. */
 static void on_fault(int number, siginfo_t *info, void *context)
 {
-    const struct worker *worker = btu_this_worker;
-    if (info->si_code > 0 && worker)
-        report_if_overflow(worker, info, stack_pointer_of(context));
+    if (info->si_code > 0 && own_worker)
+        report_if_overflow(own_worker, info, stack_pointer_of(context));
     signal(number, SIG_DFL);
     if (info->si_code <= 0 || info->si_code == SI_KERNEL)
         raise(number);
@@ -94,6 +95,7 @@ void btu_overflow_install(void)
 
 void btu_overflow_prepare_thread(struct worker *worker)
 {
+    own_worker = worker;
     pthread_attr_t attr;
     if (pthread_getattr_np(pthread_self(), &attr) == 0) {
         void *base = NULL;

@@ -28,7 +28,7 @@ enum task_flags {
 enum task_care {
     CARE_FLOATING_GUARD = 1 << 0, /* its stack has a guard only while it runs */
     CARE_CPU_CLOCK = 1 << 1,      /* it has asked for its CPU time */
-    CARE_FORKED = 1 << 2,         /* it called fork, and this is the child */
+    CARE_FORKED = 1 << 2,         /* it called fork, or is the thread that it became */
 };
 
 enum task_kind {

@@ -5,8 +5,8 @@
  * value owns a table, whose entries remember the version they were set under: so deleting a key
  * visits no table.
  */
-#include "base/spin.h"
 #include "sched/types.h"
+#include "sync/waitq.h"
 
 #include <bthread/bthread.h>
 #include <bthread/unstable.h>
@@ -32,15 +32,16 @@ struct entry {
 
 struct keytable {
     struct keytable *next_free;
+    size_t free_count; /* from this one on */
     uint32_t capacity;
     struct entry entries[];
 };
 
+/* A forked child takes over a wait queue's lock, so each change under it is a single store. */
 struct __attribute__((may_alias)) keytable_pool {
-    struct spinlock lock;
+    struct waitq lock;
     bool destroyed;
-    struct keytable *free;
-    size_t free_count;
+    struct keytable *_Atomic free;
 };
 
 _Static_assert(sizeof(struct keytable_pool) <= sizeof(bthread_keytable_pool_t), "must fit");
@@ -124,37 +125,40 @@ static void destroy_table(struct keytable *table)
 
 /* Pools */
 
+static size_t count_from(const struct keytable *table)
+{
+    return table ? table->free_count : 0;
+}
+
 /* False if the pool has been destroyed. */
 static bool pool_give(struct keytable_pool *pool, struct keytable *table)
 {
-    spin_lock(&pool->lock);
+    uint64_t word = waitq_lock(&pool->lock);
     bool open = !pool->destroyed;
     if (open) {
-        table->next_free = pool->free;
-        pool->free = table;
-        pool->free_count++;
+        table->next_free = load_relaxed(&pool->free);
+        table->free_count = 1 + count_from(table->next_free);
+        store_release(&pool->free, table);
     }
-    spin_unlock(&pool->lock);
+    waitq_unlock(&pool->lock, word);
     return open;
 }
 
 static struct keytable *pool_take(struct keytable_pool *pool)
 {
-    spin_lock(&pool->lock);
-    struct keytable *table = pool->free;
-    if (table) {
-        pool->free = table->next_free;
-        pool->free_count--;
-    }
-    spin_unlock(&pool->lock);
+    uint64_t word = waitq_lock(&pool->lock);
+    struct keytable *table = load_relaxed(&pool->free);
+    if (table)
+        store_relaxed(&pool->free, table->next_free);
+    waitq_unlock(&pool->lock, word);
     return table;
 }
 
 static size_t pool_size(struct keytable_pool *pool)
 {
-    spin_lock(&pool->lock);
-    size_t count = pool->free_count;
-    spin_unlock(&pool->lock);
+    uint64_t word = waitq_lock(&pool->lock);
+    size_t count = count_from(load_relaxed(&pool->free));
+    waitq_unlock(&pool->lock, word);
     return count;
 }
 
@@ -171,9 +175,9 @@ BTU_API int bthread_keytable_pool_destroy(bthread_keytable_pool_t *public_pool)
     struct keytable_pool *pool = (struct keytable_pool *)public_pool;
     if (!pool)
         return EINVAL;
-    spin_lock(&pool->lock);
+    uint64_t word = waitq_lock(&pool->lock);
     pool->destroyed = true;
-    spin_unlock(&pool->lock);
+    waitq_unlock(&pool->lock, word);
     for (struct keytable *table = pool_take(pool); table; table = pool_take(pool))
         destroy_table(table);
     return 0;
@@ -225,7 +229,8 @@ static void release_table(struct locals *locals)
 
 static void release_pthread_table(void *locals)
 {
-    release_table(locals);
+    if (((struct locals *)locals)->keytable) /* a bthread's fork replaces its worker's */
+        release_table(locals);
 }
 
 static int exit_hook_error;

@@ -5,6 +5,7 @@
 #include "support/callers.h"
 
 #include <semaphore.h>
+#include <signal.h>
 
 TestSuite(helpers, .init = enter_scratch, .fini = leave_scratch, .timeout = 60);
 
@@ -25,6 +26,20 @@ TEST_EACH_CALLER(helpers, run_blocking_returns_the_result)
     CHECK_OK(bthread_run_blocking(add_one, text, &result));
     CHECK(result == text + 1);
     CHECK_EQ(count_threads("bthread-helper", NULL), caller != CALLER_PTHREAD);
+}
+
+static void *check_signal_mask(void *unused)
+{
+    sigset_t blocked;
+    CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &blocked));
+    CHECK(!sigismember(&blocked, SIGTERM));
+    return unused;
+}
+
+/* The processes that it starts inherit the mask. */
+TEST_EACH_CALLER(helpers, run_blocking_blocks_no_signal)
+{
+    CHECK_OK(bthread_run_blocking(check_signal_mask, NULL, NULL));
 }
 
 static sem_t gate;

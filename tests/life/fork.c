@@ -98,6 +98,34 @@ Test(fork, while_busy)
     join_each(ids, BUSY_THREADS);
 }
 
+static bthread_keytable_pool_t key_pool;
+
+static void look_at_key_pool(void *unused)
+{
+    (void)unused;
+    bthread_keytable_pool_stat_t stat;
+    CHECK_OK(bthread_keytable_pool_getstat(&key_pool, &stat));
+}
+
+static void *keep_key_pool_locked(void *stop)
+{
+    while (!*(_Atomic bool *)stop)
+        look_at_key_pool(NULL);
+    return NULL;
+}
+
+Test(fork, while_a_pool_of_key_tables_is_in_use)
+{
+    skip_under_sanitizers();
+    static _Atomic bool stop;
+    CHECK_OK(bthread_keytable_pool_init(&key_pool));
+    bthread_t user = start(NULL, keep_key_pool_locked, &stop);
+    for (int i = 0; i < 40; i++)
+        CHECK_CHILD_OK(run_in_child(look_at_key_pool, NULL));
+    stop = true;
+    join_each(&user, 1);
+}
+
 static void *fork_and_check(void *unused)
 {
     bthread_t self = bthread_self();
@@ -123,6 +151,14 @@ static void report_exit(int status, void *unused)
     _exit(EXIT_SEEN + status);
 }
 
+static void check_exits(pid_t pid, int code)
+{
+    CHECK_GT(pid, 0);
+    int status = -1;
+    WAIT_UNTIL(waitpid(pid, &status, WNOHANG) != 0);
+    CHECK_EQ(status, W_EXITCODE(EXIT_SEEN + code, 0));
+}
+
 static void *fork_and_return(void *pid)
 {
     calm_down_for_sanitizers();
@@ -136,10 +172,86 @@ Test(fork, a_child_ends_when_its_bthread_returns)
 {
     pid_t pid = -1;
     run(NULL, fork_and_return, &pid);
-    CHECK_GT(pid, 0);
-    int status = -1;
-    CHECK_EQ(waitpid(pid, &status, 0), pid);
-    CHECK_EQ(status, W_EXITCODE(EXIT_SEEN, 0));
+    check_exits(pid, 0);
+}
+
+static _Atomic pid_t forked;
+
+static void *fork_and_use(void *unused)
+{
+    pid_t pid = 0;
+    fork_and_return(&pid);
+    if (pid == 0)
+        run(NULL, do_nothing, NULL);
+    forked = pid;
+    return unused;
+}
+
+static void fork_in_callback(void *unused)
+{
+    fork_and_use(unused);
+}
+
+static void *fork_on_helper(void *unused)
+{
+    CHECK_OK(bthread_run_blocking(fork_and_use, NULL, NULL));
+    return unused;
+}
+
+Test(fork, a_child_ends_when_its_callback_or_blocking_function_returns)
+{
+    skip_under_sanitizers();
+    bthread_timer_t timer;
+    CHECK_OK(bthread_timer_add(&timer, deadline_in_ms(CLOCK_REALTIME, 0), fork_in_callback, NULL));
+    WAIT_UNTIL(forked);
+    check_exits(forked, 0);
+    run(NULL, fork_on_helper, NULL);
+    check_exits(forked, 0);
+}
+
+static int handlers_run;
+static bthread_key_t workers_key;
+
+static void set_workers_key(void)
+{
+    CHECK_OK(bthread_setspecific(workers_key, &workers_key));
+}
+
+static void count_handler(void *unused)
+{
+    (void)unused;
+    handlers_run++;
+}
+
+static void report_handlers(int status, void *unused)
+{
+    report_exit(status + handlers_run, unused);
+}
+
+static void *fork_and_exit(void *pid)
+{
+    struct _pthread_cleanup_buffer outer, inner;
+    bthread_cleanup_register(&outer, count_handler, NULL);
+    bthread_cleanup_register(&inner, count_handler, NULL);
+    *(pid_t *)pid = fork();
+    if (*(pid_t *)pid == 0) {
+        CHECK_OK(on_exit(report_handlers, NULL));
+        run(NULL, do_nothing, NULL); /* its own workers must not keep it alive */
+        bthread_exit(NULL);
+    }
+    bthread_cleanup_unregister(&inner, false);
+    bthread_cleanup_unregister(&outer, false);
+    return NULL;
+}
+
+Test(fork, a_child_that_exits_its_bthread_runs_the_cleanup_handlers)
+{
+    skip_under_sanitizers();
+    CHECK_OK(bthread_key_create(&workers_key, NULL));
+    CHECK_OK(bthread_set_worker_startfn(set_workers_key));
+    pid_t pid = -1;
+    run(NULL, fork_and_exit, &pid);
+    check_exits(pid, 2);
 }
 
 static struct {
