@@ -1,5 +1,6 @@
 #include "numa/guard.h"
 
+#include "base/clock.h"
 #include "base/valgrind.h"
 #include "numa/machine.h"
 #include "numa/map_reserve.h"
@@ -28,7 +29,8 @@ static struct guard_support support;
 static atomic_long mapping_guards;
 static atomic_bool markers_are_probed; /* not while there is no page to try them on */
 static atomic_bool batches_fail;
-static atomic_bool markers_fail; /* as they do after mlockall */
+static atomic_bool markers_fail;           /* as they do after mlockall */
+static _Atomic uint64_t retry_mappings_at; /* the program has left fewer than the budget */
 
 /* Emulators accept advice that they do not follow, so see whether the page really faults. */
 static void probe_markers(void)
@@ -50,8 +52,8 @@ static void read_limits(void)
     support.map_limit = (long)limit;
     if (RUNNING_ON_VALGRIND && limit > VALGRIND_MAP_LIMIT)
         limit = VALGRIND_MAP_LIMIT;
-    /* Two mappings a guard, and a quarter of the limit left for the rest of the program. */
-    support.budget = (long)(limit * 3 / 4 / 2);
+    /* A quarter of the limit is left for the rest of the program. */
+    support.budget = (long)(limit * 3 / 4 / MAPPINGS_OF_GUARD);
 }
 
 const struct guard_support *btu_guard_support(void)
@@ -88,10 +90,12 @@ static enum guard_kind install_one(char *guard)
         if (!failed)
             return GUARD_MARKER;
     }
-    btu_map_reserve_fill();
-    if (atomic_fetch_add(&mapping_guards, 1) < support.budget &&
-        mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0)
-        return GUARD_MAPPING;
+    btu_map_reserve_take(SIZE_MAX);
+    if (atomic_fetch_add(&mapping_guards, 1) < support.budget) {
+        if (mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0)
+            return GUARD_MAPPING;
+        store_relaxed(&retry_mappings_at, monotonic_ns() + SECOND);
+    }
     btu_guards_refund(1);
     return GUARD_NONE;
 }
@@ -107,7 +111,8 @@ void btu_guards_install(char *const *guards, size_t count, enum guard_kind *kind
 bool btu_guards_are_exhausted(void)
 {
     return (!btu_guard_support()->markers || load_relaxed(&markers_fail)) &&
-           load_relaxed(&mapping_guards) >= support.budget;
+           (load_relaxed(&mapping_guards) >= support.budget ||
+            monotonic_ns() < load_relaxed(&retry_mappings_at));
 }
 
 void btu_guards_refund(size_t count)
@@ -120,13 +125,24 @@ static bool protect_guard(struct stack *stack, int protection)
     return mprotect(stack->base - STACK_GUARD_SIZE, STACK_GUARD_SIZE, protection) == 0;
 }
 
+/* mmap may go one past the limit, and a guard may not. If the program has done so, that one is
+ * taken back: left free, it would go to the program again at each switch, out of the reserve. */
+static bool guard_from_reserve(struct stack *stack)
+{
+    void *probe = btu_node_map(btu_page_size(), 0);
+    btu_node_unmap(probe, btu_page_size());
+    bool done = false;
+    while (!done && btu_map_reserve_spend())
+        done = protect_guard(stack, PROT_NONE);
+    if (!probe)
+        btu_map_reserve_take(1);
+    return done;
+}
+
 bool btu_stack_guard(struct stack *stack)
 {
     int saved_errno = errno;
-    bool done;
-    do
-        done = protect_guard(stack, PROT_NONE);
-    while (!done && btu_map_reserve_spend());
+    bool done = protect_guard(stack, PROT_NONE) || guard_from_reserve(stack);
     errno = saved_errno;
     return done;
 }
@@ -135,7 +151,7 @@ void btu_stack_unguard(struct stack *stack)
 {
     int saved_errno = errno;
     protect_guard(stack, PROT_READ | PROT_WRITE);
-    btu_map_reserve_fill();
+    btu_map_reserve_take(MAPPINGS_OF_GUARD);
     errno = saved_errno;
 }
 

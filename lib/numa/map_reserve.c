@@ -1,36 +1,28 @@
-/* The reserve is an inaccessible area. Each readable page in it splits off two mappings. */
+/* The reserve is single pages. They are shared mappings, which the kernel never merges. */
 #include "numa/map_reserve.h"
 
 #include "base/spin.h"
-#include "numa/memory.h"
 
 #include <sys/mman.h>
 
 /* So many bthreads can run on floating guards at once, with no other mapping to be had. */
-enum { RESERVED_GUARDS = 32 };
+enum { RESERVED_GUARDS = 32, RESERVED_MAPPINGS = MAPPINGS_OF_GUARD * RESERVED_GUARDS + 1 };
 
 static struct spinlock lock;
-static char *area;
+static void *pages[RESERVED_MAPPINGS];
 static atomic_size_t held;
 
-static bool protect_page(size_t index, int protection)
+void btu_map_reserve_take(size_t most)
 {
-    return mprotect(area + (2 * index + 1) * btu_page_size(), btu_page_size(), protection) == 0;
-}
-
-void btu_map_reserve_fill(void)
-{
-    if (load_relaxed(&held) == RESERVED_GUARDS)
+    if (load_relaxed(&held) == RESERVED_MAPPINGS)
         return;
     spin_lock(&lock);
-    if (!area) {
-        void *mapped = mmap(NULL, (2 * RESERVED_GUARDS + 1) * btu_page_size(), PROT_NONE,
-                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        area = mapped == MAP_FAILED ? NULL : mapped;
-    }
     size_t count = load_relaxed(&held);
-    while (area && count < RESERVED_GUARDS && protect_page(count, PROT_READ))
-        count++;
+    for (; count < RESERVED_MAPPINGS && most > 0; count++, most--) {
+        pages[count] = mmap(NULL, 1, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (pages[count] == MAP_FAILED)
+            break;
+    }
     store_relaxed(&held, count);
     spin_unlock(&lock);
 }
@@ -39,7 +31,7 @@ bool btu_map_reserve_spend(void)
 {
     spin_lock(&lock);
     size_t count = load_relaxed(&held);
-    bool spent = count > 0 && protect_page(count - 1, PROT_NONE);
+    bool spent = count > 0 && munmap(pages[count - 1], 1) == 0;
     store_relaxed(&held, count - spent);
     spin_unlock(&lock);
     return spent;

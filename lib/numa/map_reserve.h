@@ -4,11 +4,14 @@
 #define BTU_NUMA_MAP_RESERVE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* Takes as many as it lacks and can get. Costs one load when it is full. */
-void btu_map_reserve_fill(void);
+enum { MAPPINGS_OF_GUARD = 2 };
 
-/* Frees as many as a guard takes; false if it has none. */
+/* Takes as many as it lacks and can get, up to `most`. Costs one load when it is full. */
+void btu_map_reserve_take(size_t most);
+
+/* Frees one; false if it has none. */
 bool btu_map_reserve_spend(void);
 
 /* Around fork. */

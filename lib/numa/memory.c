@@ -90,12 +90,21 @@ void *btu_node_map_sparse(size_t size, int node_index)
     return map_sparse(NULL, size, node_index);
 }
 
+/* False after mlockall(MCL_FUTURE), when the kernel would fill a new mapping and pin it. */
+static bool new_pages_can_be_freed(void)
+{
+    void *page = map(btu_page_size());
+    bool freed = page && madvise(page, btu_page_size(), MADV_DONTNEED) == 0;
+    btu_node_unmap(page, btu_page_size());
+    return freed;
+}
+
 /* Without overcommit, a replacement can be refused after the old mapping has gone, leaving a hole.
  */
 bool btu_node_drop_page_tables(void *memory, size_t size, int node_index)
 {
     size_t table_span = btu_page_size() / sizeof(void *) * btu_page_size();
-    return size >= 2 * table_span && btu_topology()->overcommits &&
+    return size >= 2 * table_span && btu_topology()->overcommits && new_pages_can_be_freed() &&
            map_sparse(memory, size, node_index);
 }
 

@@ -36,6 +36,10 @@ static struct stack_depot *ready_depots[MAX_NODES * STACK_CLASSES];
 static atomic_size_t ready_count;
 static struct spinlock ready_lock;
 
+/* Just after a stack could not be had, no shelf keeps a reserve: its room may be what is lacking.
+ */
+static _Atomic uint64_t short_until;
+
 int btu_stack_class(size_t size)
 {
     if (size > MAX_STACK_SIZE)
@@ -163,6 +167,8 @@ static struct stack *find_batch(int node, int size_class)
         if (!batch)
             batch = take_batch(depot, &depot->floating);
     }
+    if (!batch)
+        store_relaxed(&short_until, monotonic_ns() + SECOND);
     return batch;
 }
 
@@ -251,7 +257,7 @@ static bool is_beyond_reserve(const struct shelf *shelf)
     if (shelf->count == 0)
         return false;
     const struct stack *batch = shelf->batches;
-    return batch->floating_guard ||
+    return batch->floating_guard || monotonic_ns() < load_relaxed(&short_until) ||
            shelf->count > (size_t)RESERVED_BATCHES * batch_size(batch->size);
 }
 

@@ -46,8 +46,11 @@ void btu_retry_starved(struct worker *worker)
     if (!task)
         return;
     struct stack *stack = stack_get(&worker->stack_cache, task->stack_class);
-    if (stack) {
+    if (stack)
         stack_put(&worker->stack_cache, stack);
+    /* The task may be another worker's to run, or need the room that other sizes take. */
+    btu_stack_cache_drain(&worker->stack_cache);
+    if (stack) {
         atomic_fetch_sub(&starved_by_class[task->stack_class], 1);
         atomic_fetch_sub(&btu_runtime.starved_count, 1);
         make_ready(worker, task, QUEUE_FRONT, true);

@@ -117,6 +117,23 @@ Test(overflow, inside_the_scheduler)
     check_overflows((struct victim){.body = recurse, .argument = switch_away});
 }
 
+static void overflow_in_child(void *unused)
+{
+    recurse(unused);
+}
+
+static void *fork_and_overflow(void *unused)
+{
+    check_dies_at_guard(overflow_in_child, unused);
+    return unused;
+}
+
+Test(overflow, in_the_child_of_a_bthread_that_forks)
+{
+    skip_under_thread_sanitizer();
+    CHECK_CHILD_OK(run_in_child(run_victim, &(struct victim){.body = fork_and_overflow}));
+}
+
 static void ignore(int signal)
 {
     (void)signal;
@@ -232,6 +249,55 @@ Test(overflow, a_bthread_waits_for_its_guard_while_others_run)
 {
     skip_unless_mappings_can_run_out();
     CHECK_CONTAINS(check_dies_at_guard(resume_without_reserve, NULL), "others ran");
+}
+
+static void *keep_taking_mappings(void *unused)
+{
+    for (int round = 0; round < 200; round++) {
+        use_up_mappings();
+        CHECK_OK(bthread_usleep(1));
+    }
+    _exit(0);
+    return unused;
+}
+
+static void run_greedy_bthread(void *unused)
+{
+    configure("concurrency", "1");
+    make_guards_float();
+    start(NULL, keep_taking_mappings, unused);
+    WAIT_UNTIL(statistic("live") == 0);
+}
+
+Test(overflow, a_bthread_that_maps_all_it_can_keeps_its_guard)
+{
+    skip_unless_mappings_can_run_out();
+    CHECK_CHILD_OK(run_in_child(run_greedy_bthread, NULL));
+}
+
+static void reuse_floating_stacks(void *unused)
+{
+    configure("concurrency", "1");
+    deny_guard_markers();
+    static struct gate gate;
+    run(&BTHREAD_ATTR_SMALL, do_nothing, NULL);
+    long before = process_status("VmRSS:");
+    void **pages = use_up_mappings();
+    for (int i = 0; i < RECENT_MAPPINGS; i++)
+        CHECK_OK(munmap(pages[i], 1));
+    for (int i = 1; i <= RECENT_MAPPINGS; i++) { /* they hold the few stacks with lasting guards */
+        start(NULL, wait_at_gate, &gate);
+        WAIT_UNTIL(gate.arrived == i);
+    }
+    for (int i = 0; i < 500; i++)
+        run(NULL, do_nothing, unused);
+    CHECK_LT(process_status("VmRSS:") - before, 8 * 1024);
+}
+
+Test(overflow, stacks_are_reused_when_mappings_run_out_before_the_budget)
+{
+    skip_unless_mappings_can_run_out();
+    CHECK_CHILD_OK(run_in_child(reuse_floating_stacks, NULL));
 }
 
 static void *fault_elsewhere(void *unused)

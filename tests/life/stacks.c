@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 TestSuite(stacks, .timeout = 240);
 
@@ -143,11 +144,39 @@ static bool is_refused(const bthread_attr_t *attr)
 Test(stacks, a_size_that_cannot_be_had_holds_up_no_other)
 {
     configure("concurrency", "1");
-    run(NULL, do_nothing, NULL);
+    static struct gate gate;
+    start(NULL, wait_at_gate, &gate); /* it keeps a slab mapped, however long this takes */
+    WAIT_UNTIL(gate.arrived);
     ration(RESOURCE_MAPPING, 0, LONG_MAX);
     WAIT_UNTIL(is_refused(&BTHREAD_ATTR_LARGE));
     run(NULL, do_nothing, NULL);
     run(&BTHREAD_ATTR_PTHREAD, do_nothing, NULL);
+    CHECK_OK(bthread_sem_post(&gate.passes));
     CHECK(end_rationing(RESOURCE_MAPPING));
+    WAIT_UNTIL(statistic("live") == 0);
+}
+
+Test(stacks, a_waiting_bthread_gets_one_that_another_tag_has_cached)
+{
+    configure("tags", "2");
+    configure("concurrency", "2");
+    bthread_attr_t attr = {.stack_type = BTHREAD_STACKTYPE_NORMAL, .stack_size = 256 << 20};
+    run(&(bthread_attr_t){.stack_type = BTHREAD_STACKTYPE_PTHREAD, .tag = 1}, do_nothing, NULL);
+    run(&attr, do_nothing, NULL);
+    ration(RESOURCE_MAPPING, 0, LONG_MAX);
+    attr.tag = 1;
+    start(&attr, do_nothing, NULL);
+    WAIT_UNTIL(statistic("live") == 0);
+    CHECK(end_rationing(RESOURCE_MAPPING));
+}
+
+Test(stacks, idle_ones_make_room_for_another_size, .disabled = IS_SANITIZED)
+{
+    enum { MIB = 1 << 20 };
+    configure("concurrency", "1");
+    run(&(bthread_attr_t){.stack_size = (size_t)256 * MIB}, do_nothing, NULL);
+    struct rlimit limit = {process_status("VmSize:") * 1024 + 32L * MIB, RLIM_INFINITY};
+    CHECK_OK(setrlimit(RLIMIT_AS, &limit));
+    start(&(bthread_attr_t){.stack_size = (size_t)128 * MIB}, do_nothing, NULL);
     WAIT_UNTIL(statistic("live") == 0);
 }

@@ -262,6 +262,23 @@ Test(stack, gaps_get_guards_again_without_markers)
     trim_around_survivors();
 }
 
+Test(stack, gaps_are_not_filled_once_new_mappings_are_locked, .disabled = BTU_ASAN || BTU_TSAN)
+{
+    enum { COUNT = 300, PERIOD = 10 };
+    get_many(NORMAL, COUNT);
+    if (mlockall(MCL_FUTURE) != 0)
+        cr_skip_test("RLIMIT_MEMLOCK is too low");
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % PERIOD)
+            stack_put(&cache, stacks[i]);
+    btu_stack_cache_drain(&cache);
+    trim_fully();
+    size_t resident = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        resident += i % PERIOD && is_resident(stacks[i]);
+    CHECK_LE(resident, 2 * MAX_STACK_BATCH);
+}
+
 Test(stack, locked_memory_still_gets_guards, .disabled = BTU_ASAN || BTU_TSAN)
 {
     btu_guard_support();
