@@ -38,6 +38,7 @@ static int count_arrived(const struct gate *gates, size_t count)
 static void check_burst_gives_back(int count, uint32_t survivors_in_1000, double share_kept)
 {
     configure("concurrency", "2");
+    configure("max_spares", "0"); /* a wait for the kernel's mmap lock starts one, which stays */
     run(NULL, do_nothing, NULL);
     static struct gate gates[1000];
     rng_t rng = rng_stream(0);

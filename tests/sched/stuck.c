@@ -4,7 +4,10 @@
 #include <bthread/io.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static _Atomic long done, arrived;
@@ -89,6 +92,32 @@ Test(stuck, blocked_beside_a_busy_worker_on_another_simulated_node, .timeout = 6
 {
     CHECK_OK(bthread_configure("topology", "0-1023;0-1023"));
     strand_beside(true, true);
+}
+
+static int await_others(void *unused)
+{
+    (void)unused;
+    WAIT_UNTIL(done == 2);
+    return 0;
+}
+
+/* The worker sleeps uninterruptibly until the child has ended, as it does in posix_spawn. */
+static void *strand_in_vfork(void *unused)
+{
+    static char stack[64 << 10] __attribute__((aligned(16)));
+    start_here(sleep_once);
+    start(increment, &done);
+    pid_t child = clone(await_others, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    return unused;
+}
+
+Test(stuck, uninterruptibly_with_sleeps_and_tasks_behind_it, .timeout = 60,
+     .disabled = BTU_ASAN || BTU_TSAN)
+{
+    use_workers(1);
+    run(strand_in_vfork, NULL);
 }
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
