@@ -10,12 +10,24 @@ void btu_thread_remember_signal_mask(void)
     sigdelset(&users_mask, SIGSEGV);
 }
 
-int btu_thread_start(pthread_t *thread, enum thread_role role, void *(*function)(void *),
-                     void *argument)
+static sigset_t mask_of(enum thread_role role)
 {
     sigset_t mask = users_mask;
     if (role == THREAD_IS_INTERNAL)
         sigfillset(&mask);
+    return mask;
+}
+
+void btu_thread_set_role(enum thread_role role)
+{
+    sigset_t mask = mask_of(role);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+int btu_thread_start(pthread_t *thread, enum thread_role role, void *(*function)(void *),
+                     void *argument)
+{
+    sigset_t mask = mask_of(role);
     pthread_attr_t attr;
     pthread_attr_init(&attr);
     pthread_attr_setguardsize(&attr, THREAD_GUARD_SIZE);

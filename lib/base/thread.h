@@ -12,6 +12,7 @@ enum thread_role {
 enum { THREAD_GUARD_SIZE = 64 * 1024 };
 
 void btu_thread_remember_signal_mask(void);
+void btu_thread_set_role(enum thread_role role);
 
 /* Returns 0 or an errno value. */
 int btu_thread_start(pthread_t *thread, enum thread_role role, void *(*function)(void *),

@@ -2,20 +2,9 @@
 #include "io/disk.h"
 #include "io/result.h"
 #include "io/stream.h"
+#include "uring/poller.h"
 
 #include <bthread/io.h>
-
-/* Another process may get the connection first. A ring's accept can then be cancelled. */
-static long accept_at_once(const struct call *call)
-{
-    struct io_waiter waiter = {.uninterruptible = true};
-    struct watch watch = {.request = {.call = *call, .result = -ECANCELED}};
-    if (btu_io_waiter_ring(&waiter))
-        btu_await(&waiter, &watch, 1, deadline_after(0));
-    if (watch.request.result != -ECANCELED && watch.request.result != -EINTR)
-        return watch.request.result;
-    return btu_io_waiter_ring(&waiter) ? -EAGAIN : btu_call(call);
-}
 
 static long try_accept(struct stream *stream, const struct step *step)
 {
@@ -23,7 +12,16 @@ static long try_accept(struct stream *stream, const struct step *step)
     if (!stream->may_wait && (step->attempt.arg[3].number & ~(SOCK_CLOEXEC | SOCK_NONBLOCK) ||
                               !btu_is_listener(stream->access->fd)))
         return btu_call(&step->attempt);
-    return btu_call_if_ready(stream, &step->attempt, accept_at_once);
+    return btu_call_if_ready(stream, &step->attempt);
+}
+
+/* A ring accepts without the risk of blocking, when another process gets the connection first. */
+static long try_accept_with_ring(struct stream *stream, const struct step *step)
+{
+    if (!btu_io_waiter_ring(stream->access->waiter))
+        return try_accept(stream, step);
+    long flags = btu_status_flags(stream->access->fd);
+    return flags < 0 || flags & O_NONBLOCK ? btu_call(&step->attempt) : -EAGAIN;
 }
 
 BTU_API int bthread_accept4(int fd, struct sockaddr *address, socklen_t *length, int flags)
@@ -31,12 +29,18 @@ BTU_API int bthread_accept4(int fd, struct sockaddr *address, socklen_t *length,
     struct access access;
     long result = access_begin(&access, fd);
     if (result == 0) {
-        access.waiter->avoids_ring = true; /* see btu_is_listener */
         struct stream stream = {.access = &access, .direction = READS};
-        struct step step = {.attempt =
-                                CALL(SYS_accept4, {fd}, POINTER(address), POINTER(length), {flags}),
-                            .try_it = try_accept};
-        result = btu_stream_step(&stream, &step, btu_io_deadline());
+        struct call call = CALL(SYS_accept4, {fd}, POINTER(address), POINTER(length), {flags});
+        struct step step = {.attempt = call, .try_it = try_accept_with_ring, .in_ring = &call};
+        struct deadline deadline = btu_io_deadline();
+        result = btu_stream_step(&stream, &step, deadline);
+        /* The ring may not have been asked in time, and a waiting connection wins. */
+        if (result == -ETIMEDOUT || result == -EINTR) {
+            long late = try_accept(&stream, &step);
+            if (late >= 0 && result == -EINTR)
+                btu_keep_interrupt_pending();
+            result = late >= 0 ? late : result;
+        }
         access_end(&access);
     }
     if (result >= 0)
@@ -113,5 +117,8 @@ BTU_API int bthread_connect(int fd, const struct sockaddr *address, socklen_t le
 
 BTU_API int bthread_shutdown(int fd, int how)
 {
-    return (int)libc_result(btu_inline_call(&CALL(SYS_shutdown, {fd}, {how})));
+    long result = btu_inline_call(&CALL(SYS_shutdown, {fd}, {how}));
+    if (result == 0)
+        btu_poller_end_waits(fd);
+    return (int)libc_result(result);
 }

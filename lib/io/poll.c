@@ -40,10 +40,9 @@ static long enter_all(struct poll_set *set)
             result = btu_access_enter(access);
         if (result != 0)
             return result;
-        if (btu_io_waiter_ring(&set->waiter) && btu_is_listener(access->fd))
-            set->waiter.avoids_ring = true;
+        bool is_listener = btu_io_waiter_ring(&set->waiter) && btu_is_listener(access->fd);
         set->watches[set->watch_count++].request.call =
-            CALL(CALL_READINESS, {access->fd}, {set->fds[i].events & POLLABLE});
+            CALL(CALL_READINESS, {access->fd}, {set->fds[i].events & POLLABLE}, {is_listener});
     }
     return 0;
 }

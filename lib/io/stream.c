@@ -68,8 +68,7 @@ void btu_stream_allow_waiting(struct stream *stream)
     stream->may_wait = true;
 }
 
-long btu_call_if_ready(struct stream *stream, const struct call *call,
-                       long (*make)(const struct call *))
+long btu_call_if_ready(struct stream *stream, const struct call *call)
 {
     struct access *access = stream->access;
     if (!stream->may_wait) {
@@ -81,7 +80,7 @@ long btu_call_if_ready(struct stream *stream, const struct call *call,
     if (atomic_exchange(in_turn, true))
         return -EAGAIN;
     struct pollfd watched = {.fd = access->fd, .events = stream_events(stream)};
-    long result = btu_poll_now(&watched, 1) > 0 ? make(call) : -EAGAIN;
+    long result = btu_poll_now(&watched, 1) > 0 ? btu_call(call) : -EAGAIN;
     store_release(in_turn, false);
     return result;
 }

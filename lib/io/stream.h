@@ -36,9 +36,8 @@ long btu_stream_step(struct stream *stream, const struct step *step, struct dead
 void btu_stream_allow_waiting(struct stream *stream);
 
 /* An attempt for a call that has no non-blocking form: it is made once poll says that it will not
- * block. Only another process can then get in between, and keep `make` waiting. */
-long btu_call_if_ready(struct stream *stream, const struct call *call,
-                       long (*make)(const struct call *));
+ * block. Only another process can then get in between. */
+long btu_call_if_ready(struct stream *stream, const struct call *call);
 
 /* The caller's ring, if it serves enough requests for a system call to be worth sharing. */
 struct ring *btu_busy_ring(const struct access *access);
@@ -48,10 +47,6 @@ long btu_poll_now(struct pollfd *fds, nfds_t count);
 
 /* An int socket option of SOL_SOCKET, or -errno. */
 long btu_socket_option(int fd, int option);
-
-/* Waits for a listener avoid the ring. A request keeps its socket open for some milliseconds after
- * the process has ended, and the next server could not bind the address. epoll keeps nothing open.
- */
 bool btu_is_listener(int fd);
 
 /* What goes through a pipe or socket orders memory. ThreadSanitizer sees that only in libc. */

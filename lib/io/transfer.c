@@ -88,7 +88,7 @@ static long try_stream(struct stream *stream, const struct step *step)
         piece = (struct iovec){next->iov_base, min_u64(next->iov_len, PIPE_BUF)};
         call = describe(WRITES, stream->access->fd, &piece, 1, AT_POSITION, transfer->flags);
     }
-    result = btu_call_if_ready(stream, &call, btu_call);
+    result = btu_call_if_ready(stream, &call);
     bool is_first_wait = result == -EAGAIN && !stream->may_wait;
     return is_first_wait && is_pipe && reads(transfer) && lacks_writer(stream->access->fd) ? 0
                                                                                            : result;
@@ -231,6 +231,8 @@ static bool begin_write(struct transfer *transfer, long *kind, long *result)
     if (likely(*result == 0)) {
         *result = finish_file(transfer, access_file_hints(access), tried);
         access_unlock_position(access, true);
+    } else if (tried > 0) {
+        *result = tried;
     }
     return true;
 }

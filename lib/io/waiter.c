@@ -104,7 +104,7 @@ static unsigned interrupt_rule(const struct io_waiter *waiter)
 struct ring *btu_io_waiter_ring(const struct io_waiter *waiter)
 {
     struct ring *ring = btu_own_ring();
-    return ring && ring_is_open(ring) && !waiter->avoids_ring ? ring : NULL;
+    return ring && ring_is_open(ring) && !waiter->refused_by_ring ? ring : NULL;
 }
 
 static void start_watches(struct io_waiter *waiter, struct ring *ring, struct watch *watches,
@@ -171,7 +171,7 @@ static long watch_and_park(struct io_waiter *waiter, struct watch *watches, size
         cancel_watches(waiter, ring, watches, count);
     for (struct watch *watch = watches; watch < watches + count; watch++)
         if (ring_cannot_wait_for(&watch->request))
-            waiter->avoids_ring = true;
+            waiter->refused_by_ring = true;
     return ending;
 }
 

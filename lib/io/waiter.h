@@ -29,7 +29,7 @@ struct io_waiter {
 
     /* The waiting thread's own. */
     bool uninterruptible;
-    bool avoids_ring;
+    bool refused_by_ring;
     uint8_t quick_waits; /* in a row; a caller that makes progress resets it */
     uint64_t last_wait_ns;
 };

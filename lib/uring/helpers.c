@@ -22,13 +22,6 @@ struct helper_threads {
 static struct helper_threads pools[HELPER_POOLS]; /* a zeroed mutex is PTHREAD_MUTEX_INITIALIZER */
 static unsigned forks; /* that lie between the first process and this one */
 
-/* Processes that a function starts inherit its signal mask. */
-static enum thread_role role_of(enum helper_pool which)
-{
-    return which == HELPERS_FOR_IO || which == HELPERS_FOR_LOW_IO ? THREAD_IS_INTERNAL
-                                                                  : THREAD_RUNS_USER_CODE;
-}
-
 static unsigned thread_limit(enum helper_pool which)
 {
     return which == HELPERS_FOR_IO || which == HELPERS_FOR_FUNCTIONS ? HELPERS_MAX
@@ -40,9 +33,11 @@ static void perform(struct request *request)
     union argument *arg = request->call.arg;
     if (request->call.number == CALL_FUNCTION) {
         unsigned forks_before = forks;
+        btu_thread_set_role(THREAD_RUNS_USER_CODE); /* processes that it starts inherit the mask */
         arg[1].pointer = arg[0].function(arg[1].pointer);
         if (forks != forks_before)
             exit(0); /* the function has forked, and this is the child */
+        btu_thread_set_role(THREAD_IS_INTERNAL);
         request->result = 0;
     } else {
         request->result = btu_call_at_priority(&request->call, request->io_priority);
@@ -97,7 +92,7 @@ int btu_helpers_submit(enum helper_pool which, struct request *request)
         pool->idle = helper->next_idle;
     } else {
         if (pool->threads < thread_limit(which)) {
-            error = btu_thread_start(&(pthread_t){0}, role_of(which), helper_main, pool);
+            error = btu_thread_start(&(pthread_t){0}, THREAD_IS_INTERNAL, helper_main, pool);
             pool->threads += !error;
         }
         if (pool->threads)

@@ -154,6 +154,15 @@ void btu_poller_cancel(struct request *request)
     pthread_mutex_unlock(lock_of(fd));
 }
 
+void btu_poller_end_waits(int fd)
+{
+    if (!load_acquire(&started))
+        return;
+    pthread_mutex_lock(lock_of(fd));
+    complete_matching(fd, EPOLLHUP, 0);
+    pthread_mutex_unlock(lock_of(fd));
+}
+
 static void forget_poller(void)
 {
     pthread_mutex_init(&start_lock, NULL);

@@ -11,4 +11,8 @@ void btu_poller_submit(struct request *request);
 /* Once this returns the request is done, with -ECANCELED unless it already was. */
 void btu_poller_cancel(struct request *request);
 
+/* Ends the requests for a socket that has been shut down. If it were closed next, epoll could drop
+ * the event before it had been collected. */
+void btu_poller_end_waits(int fd);
+
 #endif

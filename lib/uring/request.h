@@ -9,7 +9,7 @@
 
 /* The two requests that are not system calls. */
 enum {
-    CALL_READINESS = -1, /* (fd, POLL* mask): waits, and gives the events */
+    CALL_READINESS = -1, /* (fd, POLL* mask, is a listener): waits, and gives the events */
     CALL_FUNCTION = -2,  /* (function, argument): stores what it returns over the argument */
 };
 
@@ -39,6 +39,11 @@ static inline bool call_is_read(const struct call *call)
 static inline bool call_is_transfer(const struct call *call)
 {
     return call_is_read(call) || call->number == SYS_pwrite64 || call->number == SYS_pwritev2;
+}
+
+static inline bool call_waits_on_listener(const struct call *call)
+{
+    return call->number == SYS_accept4 || (call->number == CALL_READINESS && call->arg[2].number);
 }
 
 struct request {

@@ -3,6 +3,7 @@
 #include "uring/sqe.h"
 
 #include <bthread/errno.h>
+#include <linux/futex.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -95,9 +96,13 @@ static void finish(struct ring *ring, struct request *request, long result)
 
 static void submit_some(struct ring *ring)
 {
-    struct request *batch[SUBMISSIONS];
+    struct request *batch[SUBMISSIONS]; /* NULL for a tether */
+    struct futex_waitv tether_word;
     unsigned count = 0;
-    while (ring->queue.first && count < ring->uring.sq.ring_entries) {
+    while (ring->queue.first) {
+        bool is_tethered = call_waits_on_listener(&ring->queue.first->call) && ring->eventfd < 0;
+        if (count + is_tethered >= ring->uring.sq.ring_entries)
+            break;
         struct request *request = request_queue_pop(&ring->queue);
         add_exclusive(&ring->queued, -1);
         if (unlikely(load_relaxed(&request->cancelled))) {
@@ -108,11 +113,16 @@ static void submit_some(struct ring *ring)
         btu_sqe_prepare(sqe, request);
         btu_fixed_apply(&ring->fixed, &ring->uring, sqe);
         batch[count++] = request;
+        if (unlikely(is_tethered)) {
+            btu_sqe_tether(sqe, io_uring_get_sqe(&ring->uring), &tether_word);
+            batch[count++] = NULL;
+        }
     }
     RACE_POINT();
     int error;
     for (unsigned i = count - btu_ring_enter(ring, 0, &error); i < count; i++)
-        finish(ring, batch[i], -ECANCELED);
+        if (batch[i])
+            finish(ring, batch[i], -ECANCELED);
 }
 
 static void submit_queued(struct ring *ring)
@@ -131,7 +141,7 @@ void btu_ring_reap(struct ring *ring)
         const struct io_uring_cqe *cqe = &cq->cqes[head & cq->ring_mask];
         if (cqe->user_data & ALARM_TAG)
             btu_alarm_completed(ring, cqe->user_data, cqe->res);
-        else
+        else if (cqe->user_data)
             finish(ring, io_uring_cqe_get_data(cqe), cqe->res);
     }
     io_uring_smp_store_release(cq->khead, head);

@@ -4,7 +4,7 @@
 
 #include "uring/ring.h"
 
-/* A request's user_data is its address. The alarm's operations have odd ones. */
+/* A request's user_data is its address. The alarm's operations have odd ones, tethers 0. */
 enum { ALARM_TAG = 1, ALARM_ID_STEP = 2 };
 
 /* Submits the prepared SQEs and waits for `wait_for` CQEs. Returns how many SQEs the kernel did not

@@ -64,7 +64,7 @@ void btu_alarm_cancel(struct ring *ring)
     ring->alarm.id = 0;
 }
 
-/* With no request in flight, every CQE is the alarm's. */
+/* With no request in flight, every CQE is the alarm's, or a tether's. */
 static void disarm(struct ring *ring)
 {
     int error = 0;

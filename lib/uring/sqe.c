@@ -1,5 +1,6 @@
 #include "uring/sqe.h"
 
+#include "base/futex.h"
 #include "uring/backend.h"
 
 #include <limits.h>
@@ -110,4 +111,13 @@ void btu_sqe_prepare(struct io_uring_sqe *sqe, const struct request *request)
     translate(sqe, &request->call);
     if (call_is_transfer(&request->call))
         sqe->ioprio = request->io_priority;
+}
+
+void btu_sqe_tether(struct io_uring_sqe *head, struct io_uring_sqe *sqe, struct futex_waitv *word)
+{
+    static _Atomic uint32_t never_one;
+    btu_futex_describe(word, &(struct futex_watch){&never_one, 1}, 1);
+    head->flags |= IOSQE_IO_LINK;
+    *sqe = (struct io_uring_sqe){0};
+    io_uring_prep_rw(RING_OP_FUTEX_WAITV, sqe, 0, word, 1, 0);
 }

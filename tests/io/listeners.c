@@ -1,4 +1,4 @@
-/* A listener's address is free as soon as its process is gone, and processes can share one. */
+/* Listeners whose process ends, that are shut down, or that processes share. */
 #include "base/compiler.h"
 #include "io/fixture.h"
 
@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 TestSuite(listeners, .timeout = 60);
@@ -39,8 +40,23 @@ static void die_while_waiting(void *waiter)
     raise(SIGKILL);
 }
 
+static void exit_with_backend(void *unused)
+{
+    (void)unused;
+    _exit(uses_ring());
+}
+
+static bool children_use_ring(void)
+{
+    return run_in_child(exit_with_backend, NULL).exit_code == 1;
+}
+
 Test(listeners, the_address_is_free_once_the_process_is_gone)
 {
+    struct utsname kernel;
+    CHECK_OK(uname(&kernel));
+    if (children_use_ring() && strverscmp(kernel.release, "6.16") < 0)
+        cr_skip_test("this kernel's exit does not wait for a ring's requests");
     void *waiters[] = {wait_in_accept, wait_in_poll, wait_in_fd_wait};
     for (size_t i = 0; i < ARRAY_LENGTH(waiters); i++) {
         struct sockaddr_in address;
@@ -53,6 +69,32 @@ Test(listeners, the_address_is_free_once_the_process_is_gone)
         CHECK_EQ(waitpid(server, &status, 0), server);
         CHECK_OK(bind(next, (struct sockaddr *)&address, sizeof address));
         CHECK_EQ(status, SIGKILL);
+    }
+}
+
+static void *accept_until_shut_down(void *unused)
+{
+    CHECK_EQ(bthread_accept(listener, NULL, NULL), -1);
+    CHECK(errno == EINVAL || errno == EBADF);
+    return unused;
+}
+
+static void shut_down_and_close(void)
+{
+    CHECK_OK(bthread_shutdown(listener, SHUT_RDWR));
+    CHECK_OK(close(listener));
+}
+
+Test(listeners, a_shutdown_ends_accept_even_if_a_plain_close_follows)
+{
+    use_workers("1");
+    for (int round = 0; round < 100; round++) {
+        listener = high_numbered(listening_socket(&(struct sockaddr_in){0}));
+        bthread_t acceptor = spawn(accept_until_shut_down, NULL);
+        WAIT_UNTIL(counter("io_inflight") > 0 && counter("parked") == 1);
+        run_bthread(shut_down_and_close);
+        WAIT_UNTIL(counter("io_inflight") == 0);
+        join(acceptor);
     }
 }
 
@@ -80,16 +122,10 @@ static void serve_until_told(struct pair stop)
     _exit(0);
 }
 
-static void check_uses_ring(void *unused)
-{
-    (void)unused;
-    _exit(!uses_ring());
-}
-
-/* All wake for each connection. One that was left in accept(2) could not be ended by the close. */
+/* One that was left in accept(2) could not be ended by the close. */
 Test(listeners, processes_that_lose_a_connection_to_another_do_not_block)
 {
-    if (run_in_child(check_uses_ring, NULL).exit_code != 0)
+    if (!children_use_ring())
         cr_skip_test("without a ring, accept has no non-blocking form");
     struct sockaddr_in address;
     listener = high_numbered(listening_socket(&address));

@@ -176,7 +176,9 @@ Test(stacks, idle_ones_make_room_for_another_size, .disabled = IS_SANITIZED)
     enum { MIB = 1 << 20 };
     configure("concurrency", "1");
     run(&(bthread_attr_t){.stack_size = (size_t)256 * MIB}, do_nothing, NULL);
-    struct rlimit limit = {process_status("VmSize:") * 1024 + 32L * MIB, RLIM_INFINITY};
+    struct rlimit limit;
+    CHECK_OK(getrlimit(RLIMIT_AS, &limit));
+    limit.rlim_cur = process_status("VmSize:") * 1024 + 32L * MIB;
     CHECK_OK(setrlimit(RLIMIT_AS, &limit));
     start(&(bthread_attr_t){.stack_size = (size_t)128 * MIB}, do_nothing, NULL);
     WAIT_UNTIL(statistic("live") == 0);
