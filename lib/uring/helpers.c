@@ -10,6 +10,7 @@ struct helper {
     _Atomic uint32_t has_request; /* its futex */
     struct request *request;
     struct helper *next_idle;
+    enum thread_role role;
 };
 
 struct helper_threads {
@@ -28,16 +29,24 @@ static unsigned thread_limit(enum helper_pool which)
                                                                      : LOW_HELPERS_MAX;
 }
 
+/* Processes that a function starts inherit the signal mask. No handler may end other calls. */
+static void assume_role_for(struct helper *self, const struct request *request)
+{
+    enum thread_role role =
+        request->call.number == CALL_FUNCTION ? THREAD_RUNS_USER_CODE : THREAD_IS_INTERNAL;
+    if (role != self->role)
+        btu_thread_set_role(role);
+    self->role = role;
+}
+
 static void perform(struct request *request)
 {
     union argument *arg = request->call.arg;
     if (request->call.number == CALL_FUNCTION) {
         unsigned forks_before = forks;
-        btu_thread_set_role(THREAD_RUNS_USER_CODE); /* processes that it starts inherit the mask */
         arg[1].pointer = arg[0].function(arg[1].pointer);
         if (forks != forks_before)
             exit(0); /* the function has forked, and this is the child */
-        btu_thread_set_role(THREAD_IS_INTERNAL);
         request->result = 0;
     } else {
         request->result = btu_call_at_priority(&request->call, request->io_priority);
@@ -70,10 +79,11 @@ static void *helper_main(void *pool)
     pthread_detach(pthread_self());
     pthread_setname_np(pthread_self(), "bthread-helper");
     btu_topology_unpin();
-    struct helper self = {0};
+    struct helper self = {.role = THREAD_IS_INTERNAL};
     struct request *next = take_or_idle(pool, &self);
     for (;;) {
         struct request *request = next ? next : await_request(&self);
+        assume_role_for(&self, request);
         perform(request);
         /* Idle first, so that a caller who comes straight back does not start another thread. */
         next = take_or_idle(pool, &self);
